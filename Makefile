@@ -1,0 +1,25 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PACKAGES := pipeline trainer client daemon
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.train
+	$(BIN)/textond demo $(DEMO_FLAGS)
+
+test: $(VENV)/.dev
+	$(BIN)/pytest $(TEST_FLAGS)
+
+# mypy cannot follow setuptools' package-dir, so it reads the packages through links.
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/types/textond
+	for package in $(PACKAGES); do ln -sfn ../../../$$package build/types/textond/$$package; done
+	$(BIN)/mypy -p textond
+
+$(VENV)/.train $(VENV)/.dev: $(VENV)/.%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
