@@ -1,0 +1,66 @@
+"""A frame tinted with its labels, for people to look at."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from textond.pipeline.arrays import F64, NO_LABEL, U8
+
+_TINT = 0.5
+_ROW_HEIGHT = 22
+_FONT = (cv2.FONT_HERSHEY_SIMPLEX, 0.45)
+_PAPER, _INK = (32, 32, 32), (240, 240, 240)
+
+
+def class_shares(labels: U8, n_classes: int) -> F64:
+    """The fraction of all pixels that each class has."""
+    counts = cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel()
+    return counts[:n_classes].astype(np.float64) / labels.size
+
+
+def tint(bgr: U8, labels: U8, colours: Sequence[Sequence[int]]) -> U8:
+    """Blend each class's colour (RGB) into the frame. Pixels without a label stay as they are."""
+    table = np.zeros((256, 1, 3), np.uint8)
+    table[: len(colours), 0] = np.asarray(colours)[:, ::-1]
+    blended = cv2.addWeighted(bgr, 1 - _TINT, cv2.applyColorMap(labels, table), _TINT, 0)
+    cv2.copyTo(bgr, (labels == NO_LABEL).view(np.uint8), blended)
+    return np.asarray(blended, np.uint8)
+
+
+def legend(names: Sequence[str], colours: Sequence[Sequence[int]], width: int) -> U8:
+    """A BGR strip of the given width with a swatch and a name for each class, in as many rows as it takes."""
+    places, x, y = [], 0, 0
+    for name in names:
+        needed = _ROW_HEIGHT + _text_width(name) + 10
+        if x and x + needed > width:
+            x, y = 0, y + _ROW_HEIGHT
+        places.append((x, y))
+        x += needed
+    strip = np.full((y + _ROW_HEIGHT, width, 3), _PAPER[0], np.uint8)
+    for name, colour, (x, y) in zip(names, colours, places, strict=True):
+        swatch = (x + 4, y + 4), (x + 17, y + 17)
+        cv2.rectangle(strip, *swatch, [int(channel) for channel in colour[::-1]], cv2.FILLED)
+        cv2.rectangle(strip, *swatch, _INK)
+        cv2.putText(strip, name, (x + _ROW_HEIGHT, y + 16), *_FONT, _INK, 1, cv2.LINE_AA)
+    return strip
+
+
+def overlay(bgr: U8, labels: U8, classes: Sequence[str], colours: Sequence[Sequence[int]]) -> U8:
+    """The tinted frame (BGR) above a legend of the classes in it."""
+    present = np.flatnonzero(class_shares(labels, len(classes)))
+    width = bgr.shape[1]
+    # Drawn for a frame of ordinary width and enlarged, so that it stays legible under a 4K frame.
+    strip = legend([classes[i] for i in present], [colours[i] for i in present], min(width, 960))
+    enlarged = cv2.resize(strip, (width, len(strip) * width // strip.shape[1]))
+    return np.vstack([tint(bgr, labels, colours), enlarged]).astype(np.uint8, copy=False)
+
+
+def jpeg(bgr: U8, quality: int = 88) -> bytes:
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+@lru_cache(maxsize=512)
+def _text_width(text: str) -> int:
+    return int(cv2.getTextSize(text, *_FONT, 1)[0][0])

@@ -1,0 +1,168 @@
+"""Class lists: classes.txt, CVAT's labelmap.txt and Roboflow's _classes.csv."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from textond.pipeline.arrays import MAX_CLASSES, NO_LABEL
+from textond.pipeline.errors import InputError
+from textond.pipeline.images import Colour
+from textond.trainer.datasets.files import File, fold
+from textond.trainer.datasets.findings import Findings
+
+# Where a data set has several of these, the one that says most comes first.
+LIST_NAMES = ("labelmap.txt", "_classes.csv", "classes.txt", "class_names.txt", "labels.txt")
+IGNORED_NAMES = frozenset({"void", "__ignore__"})
+BACKGROUND_NAMES = frozenset({"background", "_background_", "__background__"})
+
+_COLOURED = re.compile(r"(?P<name>.+?)\s*:\s*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*(?::.*)?")
+_NUMBERED = re.compile(r"(\d{1,5})\s*[\s,:;=]\s*(\S.*)")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One line of a class list."""
+
+    name: str
+    value: int  # in index masks
+    colour: Colour | None = None
+
+
+def tidy(name: str) -> str:
+    """A name without the invisible differences that typing and pasting leave."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("\u200b", "").replace("\ufeff", "").split())
+
+
+def class_key(name: str) -> str:
+    """Names with the same key are one class."""
+    key = fold(tidy(name))
+    return "background" if key in BACKGROUND_NAMES else key
+
+
+def numbered(names: Iterable[str]) -> list[Entry]:
+    return [Entry(name, value) for value, name in enumerate(names)]
+
+
+def voc_colour(value: int) -> Colour:
+    """The colour that Pascal VOC, MSRC and LabelMe give a value: its bits, dealt out to the three channels."""
+    red, green, blue = (
+        sum((value >> (3 * bit + channel) & 1) << (7 - bit) for bit in range(3)) for channel in range(3)
+    )
+    return red, green, blue
+
+
+class Classes:
+    """The classes that a list defines, in its order, and the id of each name."""
+
+    def __init__(self, entries: Sequence[Entry], *, without_background: bool = False) -> None:
+        self.names: list[str] = []
+        self.colours: list[Colour] = []
+        dropped = IGNORED_NAMES | ({"background"} if without_background else set())
+        self._ids = dict.fromkeys(dropped, NO_LABEL)
+        for entry in entries:
+            if self._ids.setdefault(class_key(entry.name), len(self.names)) == len(self.names):
+                if class_key(entry.name) in dropped:
+                    continue
+                self.colours.append(entry.colour or _display_colour(len(self.names)))
+                self.names.append(entry.name)
+        if len(self.names) > MAX_CLASSES:
+            raise InputError(f"there are {len(self.names)} classes, and the limit is {MAX_CLASSES}")
+
+    def __contains__(self, name: str) -> bool:
+        return class_key(name) in self._ids
+
+    def id_of(self, name: str) -> int:
+        return self._ids[class_key(name)]
+
+
+_DISTINCT = (
+    "4e9af1 3cb44b e6194b ffe119 911eb4 f58231 42d4f4 f032e6 bfef45 9a6324 000075 fabed4 469990 800000"
+)
+
+
+def _display_colour(index: int) -> Colour:
+    distinct = _DISTINCT.split()
+    if index >= len(distinct):
+        return voc_colour(index + 1)
+    red, green, blue = bytes.fromhex(distinct[index])
+    return red, green, blue
+
+
+def find_class_list(files: Sequence[File], findings: Findings) -> tuple[str, list[Entry]] | None:
+    """The name and the entries of the data set's class list, if it has one."""
+    for list_name in LIST_NAMES:
+        if candidates := [file for file in files if file.folded.name == list_name]:
+            break
+    else:
+        return None
+    lists = findings.attempt(lambda file: (file.name, _parse(file)), candidates, lambda file: file.name)
+    if not lists:
+        raise InputError(findings.problems.pop())
+    first_name, first = lists[0]
+    findings.problems += [
+        f"{name}: differs from {first_name}; a data set needs one class list"
+        for name, entries in lists
+        if entries != first
+    ]
+    return lists[0]
+
+
+def _parse(file: File) -> list[Entry]:
+    lines = [(number, tidy(line)) for number, line in enumerate(re.split(r"\r*\n|\r", file.text()), 1)]
+    lines = [(number, line) for number, line in lines if not line.startswith("#")]
+    filled = [(number, line) for number, line in lines if line]
+    if any("\0" in line for _, line in filled):
+        raise InputError("not UTF-8 text; save it again with the encoding UTF-8")
+    if file.folded.suffix == ".csv":
+        entries = _parse_table(filled)
+    elif file.folded.name == "labelmap.txt" or any(_COLOURED.fullmatch(line) for _, line in filled):
+        entries = [_parse_coloured(number, line, value) for value, (number, line) in enumerate(filled)]
+    else:
+        entries = _parse_names(lines)
+    if not entries:
+        raise InputError("lists no classes")
+    _refuse_clashes(entries)
+    return entries
+
+
+def _parse_names(lines: list[tuple[int, str]]) -> list[Entry]:
+    names = [line for _, line in lines if line]
+    matches = [match for name in names if (match := _NUMBERED.fullmatch(name))]
+    if len(matches) == len(names):
+        return [Entry(match[2], int(match[1])) for match in matches]
+    for number, line in lines[: len(names)]:
+        if not line:
+            raise InputError(
+                f"line {number} is empty, so the mask values of the later lines are in doubt; "
+                "remove it, or write 'void' there to keep its value unused"
+            )
+    return numbered(names)
+
+
+def _parse_coloured(number: int, line: str, value: int) -> Entry:
+    match = _COLOURED.fullmatch(line)
+    if not match or max(map(int, match.groups()[1:])) > 255:
+        raise InputError(f"line {number} is {line!r}; expected name:R,G,B:: with numbers from 0 to 255")
+    return Entry(match["name"], value, (int(match[2]), int(match[3]), int(match[4])))
+
+
+def _parse_table(lines: list[tuple[int, str]]) -> list[Entry]:
+    entries: list[Entry] = []
+    for number, line in lines:
+        # Spreadsheets separate by comma, semicolon or tab, depending on the country.
+        row = re.fullmatch(r"""["']?(\d{1,5})(?:\.0+)? ?"? ?[,;| ] ?(.+?)[,; ]*""", line)
+        if row:
+            entries.append(Entry(tidy(next(csv.reader([row[2]], delimiter="\t"))[0]), int(row[1])))
+        elif entries and line.strip(',;" '):  # above the first row is the header
+            raise InputError(f"line {number} is {line!r}; expected a pixel value, then a class name")
+    return sorted(entries, key=lambda entry: entry.value)
+
+
+def _refuse_clashes(entries: Sequence[Entry]) -> None:
+    owners: dict[int | Colour, str] = {}
+    for entry in entries:
+        for kind, code in (("value", entry.value), ("colour", entry.colour)):
+            if code is not None and class_key(owners.setdefault(code, entry.name)) != class_key(entry.name):
+                raise InputError(f"{owners[code]!r} and {entry.name!r} have the same {kind}, {code}")
