@@ -1,0 +1,182 @@
+"""Version 1 of the wire protocol, for both ends. docs/protocol.md gives the exact types."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgpack
+
+VERSION = 1
+MAX_HEADER_BYTES = 16_384  # msgpack can unpack to 72 times its size, so this is checked first
+MAX_CAMERA_BYTES = 255
+
+BITS_PER_PIXEL = {"bgr8": 24, "rgb8": 24, "gray8": 8, "nv12": 12, "yuyv": 16}
+SIGNATURES = {"jpeg": b"\xff\xd8", "png": b"\x89PNG\r\n\x1a\n"}
+ENCODINGS = (*BITS_PER_PIXEL, *SIGNATURES)
+LABEL_ENCODINGS = ("raw", "png")
+LABEL_SIZES = ("frame", "working", "none")
+
+LABELS_TOPIC = b"labels/"
+EVENTS_TOPIC = b"events/"
+
+Buffer = bytes | bytearray | memoryview
+Fields = dict[str, Any]
+
+
+class FrameError(Exception):
+    """A frame was refused or could not be labelled. `code` is for programs, `message` for people."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.message} ({self.code})"
+
+
+class Header(NamedTuple):
+    """The checked first part of a frame."""
+
+    camera: str
+    encoding: str
+    width: int | None = None
+    height: int | None = None
+    seq: float | None = None
+    ts: float | None = None
+    # What a request may ask of its reply. Live results follow the daemon's config.
+    labels_encoding: str | None = None
+    labels_size: str | None = None
+    confidence: bool | None = None
+    min_confidence: float | None = None
+
+
+def pack(fields: Mapping[str, Any]) -> bytes:
+    """A header, result, event or error as it goes on the wire."""
+    packed: bytes = msgpack.packb({"v": VERSION, **fields})
+    return packed
+
+
+def unpack(data: Buffer) -> Fields:
+    """The map in `data`, unchecked."""
+    try:
+        fields = msgpack.unpackb(data, strict_map_key=False)
+    except (ValueError, TypeError, OverflowError, msgpack.UnpackException) as error:
+        raise FrameError("bad_header", "the first part is not valid msgpack") from error
+    if not isinstance(fields, dict):
+        raise FrameError("bad_header", "the first part must be a msgpack map")
+    return fields
+
+
+def pack_header(header: Header) -> bytes:
+    return pack({key: value for key, value in header._asdict().items() if value is not None})
+
+
+def unpack_header(parts: Sequence[Buffer]) -> Fields:
+    """The first of a frame's parts, unchecked, so that a refusal can still name its sender."""
+    check_header_size(parts[0])
+    return unpack(parts[0])
+
+
+def check_header_size(header: Buffer) -> None:
+    if len(header) > MAX_HEADER_BYTES:
+        raise FrameError("too_large", f"the header has {len(header)} bytes; the limit is {MAX_HEADER_BYTES}")
+
+
+def check_frame(fields: Fields, parts: Sequence[Buffer]) -> Header:
+    """Check the unpacked header against the protocol and against the pixels that came with it."""
+    version = fields.get("v")
+    if type(version) is not int or version != VERSION:
+        raise FrameError("bad_version", f"'v' must be {VERSION}, not {_shown(version)}")
+    if len(parts) != 2:
+        raise FrameError("bad_parts", "a frame has exactly two parts: the header, then the pixels")
+    for key, (is_valid, expected) in _KEYS.items():
+        value = fields.get(key)
+        if (value is not None or key in ("camera", "encoding")) and not is_valid(value):
+            raise FrameError("bad_header", f"'{key}' must be {expected}, not {_shown(value)}")
+    header = Header(*map(fields.get, Header._fields))  # type: ignore[arg-type]
+    _check_pixels(header, parts[1])
+    return header
+
+
+def echo(fields: Fields) -> Fields:
+    """Whichever of camera, seq and ts are valid in a refused header; None for the rest."""
+    return {key: fields[key] if _KEYS[key][0](fields.get(key)) else None for key in ("camera", "seq", "ts")}
+
+
+def pack_error(error: FrameError, fields: Fields) -> bytes:
+    """The reply to a failed request, whose header held `fields`."""
+    return pack({**echo(fields), "error": {"code": error.code, "message": error.message}})
+
+
+def topic(kind: bytes, camera: str) -> bytes:
+    """The prefix of one camera's messages. The NUL keeps `cam1` from matching `cam10`."""
+    return kind + camera.encode() + b"\0"
+
+
+def split_topic(message: bytes) -> tuple[bytes, memoryview]:
+    """A published message's prefix and its packed map."""
+    end = message.index(b"\0") + 1
+    return message[:end], memoryview(message)[end:]
+
+
+def is_camera_name(name: object) -> bool:
+    if type(name) is not str or "\0" in name:
+        return False
+    try:
+        return 0 < len(name.encode()) <= MAX_CAMERA_BYTES
+    except UnicodeEncodeError:  # JSON and file names can hold lone surrogates
+        return False
+
+
+def compressed_encoding(data: Buffer) -> str | None:
+    """Which of `jpeg` and `png` the data begins like."""
+    return next((name for name, start in SIGNATURES.items() if data[: len(start)] == start), None)
+
+
+def _check_pixels(header: Header, pixels: Buffer) -> None:
+    encoding, width, height = header.encoding, header.width, header.height
+    if encoding in SIGNATURES:
+        if compressed_encoding(pixels) != encoding:
+            raise FrameError("bad_image", f"the second part is not a {encoding.upper()} file")
+        return
+    if width is None or height is None:
+        raise FrameError("bad_header", f"{encoding} needs 'width' and 'height'")
+    if (encoding == "nv12" and (width % 2 or height % 2)) or (encoding == "yuyv" and width % 2):
+        raise FrameError("bad_header", f"{encoding} pairs its pixels, so it cannot be {width}x{height}")
+    expected = width * height * BITS_PER_PIXEL[encoding] // 8
+    if len(pixels) != expected:
+        raise FrameError(
+            "bad_length",
+            f"{width}x{height} {encoding} is {expected} bytes with no row padding, but {len(pixels)} came",
+        )
+
+
+def _shown(value: object) -> str:
+    if value is None:
+        return "missing"
+    # Containers are only named: they may nest too deeply to print.
+    return repr(value)[:40] if isinstance(value, str | bytes | int | float) else f"a {type(value).__name__}"
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def _one_of(choices: tuple[str, ...]) -> tuple[Any, str]:
+    return choices.__contains__, "one of " + ", ".join(choices)
+
+
+_SIDE = (lambda value: type(value) is int and value > 0, "a positive integer")
+_KEYS: dict[str, tuple[Any, str]] = {
+    "camera": (is_camera_name, f"a string of 1 to {MAX_CAMERA_BYTES} bytes without NUL"),
+    "encoding": _one_of(ENCODINGS),
+    "width": _SIDE,
+    "height": _SIDE,
+    "seq": (_is_number, "a number"),
+    "ts": (_is_number, "a number"),
+    "labels_encoding": _one_of(LABEL_ENCODINGS),
+    "labels_size": _one_of(LABEL_SIZES),
+    "confidence": (lambda value: type(value) is bool, "true or false"),
+    "min_confidence": (lambda value: _is_number(value) and 0 <= value <= 1, "a number from 0 to 1"),
+}
