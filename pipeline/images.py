@@ -1,8 +1,10 @@
 """Pictures in and label maps out, with a size check before any pixel is decoded."""
 
 import io
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,19 +16,28 @@ from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
 
 Colour = tuple[int, int, int]  # red, green, blue
+OnError = Callable[[OSError], None] | None  # hears of folders that cannot be listed; None raises
 
 MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 1 << 30
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
+    | {".gif", ".avif", ".heic", ".heif"}  # the last three are not decoded, but deserve an error, not silence
 )
 VIDEO_SUFFIXES = frozenset(
     {".avi", ".flv", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts"}
     | {".webm", ".wmv"}
 )
-FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
 # What Pillow raises for a damaged file depends on the format and on where the damage is.
 DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError)
+
+# The limit here is the lower one, and comes with a better message.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class TooLarge(InputError):
+    """A picture has more pixels than allowed."""
 
 
 def open_image(data: bytes, *, max_pixels: int = MAX_PIXELS, formats: Sequence[str] = FORMATS) -> Image.Image:
@@ -34,11 +45,11 @@ def open_image(data: bytes, *, max_pixels: int = MAX_PIXELS, formats: Sequence[s
     try:
         image = Image.open(io.BytesIO(data), formats=list(formats))
     except Image.DecompressionBombError:
-        raise InputError(f"the picture is over the limit of {max_pixels:,} pixels") from None
+        raise TooLarge(f"the picture is over the limit of {max_pixels:,} pixels") from None
     except DECODE_ERRORS:
         raise InputError(f"not a readable picture ({', '.join(formats)})") from None
     if image.width * image.height > max_pixels:
-        raise InputError(f"{image.width}x{image.height} is over the limit of {max_pixels:,} pixels")
+        raise TooLarge(f"{image.width}x{image.height} is over the limit of {max_pixels:,} pixels")
     return image
 
 
@@ -86,18 +97,25 @@ def natural_order(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
 
 
-def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def walk(folder: Path, on_error: OnError = None, without: Path | None = None) -> Iterator[Path]:
     """Every visible file under a folder, in natural order. Follows links, but not round a loop."""
-    real = folder.resolve()
-    if real in _above:
-        return
-    for path in sorted(folder.iterdir(), key=lambda path: (natural_order(path.name), path.name)):
-        if is_hidden(path.name):
-            continue
-        if path.is_dir():
-            yield from walk(path, _above | {real})
-        else:
-            yield path
+
+    def descend(folder: Path, barred: frozenset[Path | None]) -> Iterator[Path]:
+        if (real := folder.resolve()) in barred:
+            return
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: (natural_order(entry.name), entry.name))
+        except OSError as error:
+            if on_error is None:
+                raise
+            on_error(error)
+            return
+        for entry in entries:
+            if not is_hidden(entry.name):
+                path = folder / entry.name
+                yield from descend(path, barred | {real}) if entry.is_dir() else [path]
+
+    return descend(folder, frozenset({without}))
 
 
 @dataclass(frozen=True)
@@ -112,12 +130,13 @@ class Input:
         return self.path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def list_inputs(paths: Iterable[Path]) -> list[Input]:
-    """Files as given, and the pictures and videos under folders."""
+def list_inputs(paths: Iterable[Path], on_error: OnError = None, without: Path | None = None) -> list[Input]:
+    """Files as given, and the pictures and videos under folders, except under the folder `without`."""
+    suffixes = IMAGE_SUFFIXES | VIDEO_SUFFIXES
     inputs = []
     for path in paths:
         if path.is_dir():
-            found = (file for file in walk(path) if file.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES)
+            found = (file for file in walk(path, on_error, without) if file.suffix.lower() in suffixes)
             inputs += [Input(file, file.relative_to(path)) for file in found]
         else:
             inputs.append(Input(path, Path(path.name)))

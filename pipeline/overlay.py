@@ -6,18 +6,13 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from textond.pipeline.arrays import F64, NO_LABEL, U8
+from textond.pipeline.arrays import NO_LABEL, U8
+from textond.pipeline.zones import measure
 
 _TINT = 0.5
 _ROW_HEIGHT = 22
 _FONT = (cv2.FONT_HERSHEY_SIMPLEX, 0.45)
 _PAPER, _INK = (32, 32, 32), (240, 240, 240)
-
-
-def class_shares(labels: U8, n_classes: int) -> F64:
-    """The fraction of all pixels that each class has."""
-    counts = cv2.calcHist([labels], [0], None, [256], [0, 256]).ravel()
-    return counts[:n_classes].astype(np.float64) / labels.size
 
 
 def tint(bgr: U8, labels: U8, colours: Sequence[Sequence[int]]) -> U8:
@@ -49,7 +44,7 @@ def legend(names: Sequence[str], colours: Sequence[Sequence[int]], width: int) -
 
 def overlay(bgr: U8, labels: U8, classes: Sequence[str], colours: Sequence[Sequence[int]]) -> U8:
     """The tinted frame (BGR) above a legend of the classes in it."""
-    present = np.flatnonzero(class_shares(labels, len(classes)))
+    present = np.flatnonzero(measure(labels, len(classes), {})[0].classes)
     width = bgr.shape[1]
     # Drawn for a frame of ordinary width and enlarged, so that it stays legible under a 4K frame.
     strip = legend([classes[i] for i in present], [colours[i] for i in present], min(width, 960))

@@ -1,6 +1,8 @@
-"""The frames of a video file, one at a time."""
+"""The frames of a video file, one at a time, from its start or from any frame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -9,34 +11,124 @@ import numpy as np
 
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.images import MAX_PIXELS
+from textond.pipeline.images import MAX_PIXELS, TooLarge
+
+_DAMAGED_PACKETS = 100  # in a row; OpenCV reports a damaged packet and the end of the file alike
+_WORTH_SEEKING = 100  # frames; a seek decodes from the key frame before its target anyway
+
+
+def _open(path: Path, *settings: int) -> cv2.VideoCapture:
+    # An absolute path, so that FFmpeg cannot take a name such as "12:00.mp4" for a protocol.
+    capture = cv2.VideoCapture(bytes(path.absolute()), cv2.CAP_FFMPEG, settings)  # type: ignore[call-overload]
+    if not capture.isOpened():
+        raise InputError(
+            f"{path}: {'not a readable video' if path.exists() else 'No such file or directory'}"
+        )
+    return capture  # type: ignore[no-any-return]
+
+
+def _microseconds(capture: cv2.VideoCapture) -> int:
+    return round(1000 * capture.get(cv2.CAP_PROP_POS_MSEC))
 
 
 class Video:
     """`with Video(path) as video: for bgr in video: ...`; holds one frame in memory."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, threads: int = 0) -> None:
+        """`threads` is for the decoder; 0 means every core."""
         self.path = path
-        # An absolute path, so that FFmpeg cannot take a name such as "12:00.mp4" for a protocol.
-        self._capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-        if not self._capture.isOpened():
-            raise InputError(f"{path}: not a readable video")
+        self._settings = (cv2.CAP_PROP_N_THREADS, threads)
+        self._capture = _open(path, *self._settings)
+        self._next = 0  # the number of the frame that the decoder gives next
         width = int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH))
         height = int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
         if width * height > MAX_PIXELS:
-            raise InputError(f"{path}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels")
+            raise TooLarge(f"{path}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels")
         self.fps = float(self._capture.get(cv2.CAP_PROP_FPS))
-        self.frame_count = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))  # an estimate
+        self.frame_count = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))  # as the header has it
 
     def __iter__(self) -> Iterator[U8]:
-        while True:
-            ok, bgr = self._capture.read()
-            if not ok:
-                return
-            yield np.asarray(bgr, np.uint8)
+        while self._grab():
+            yield self._pixels()
+
+    def frames(self, numbers: range, times: Sequence[int] | None = None) -> Iterator[tuple[int, float, U8]]:
+        """(number, seconds, BGR) for those of the numbered frames that exist.
+
+        With their `times` from a `Contents`, it seeks. Without, it counts frames from the start of the file.
+        """
+        if times is not None:
+            yield from self._frames_at(numbers, times)
+            return
+        if numbers.start < self._next:
+            self._rewind()
+        while self._next <= numbers[-1] and self._grab():
+            if (number := self._next - 1) in numbers:
+                yield number, number / self.fps, self._pixels()
+
+    def _frames_at(self, numbers: range, times: Sequence[int]) -> Iterator[tuple[int, float, U8]]:
+        for number, time in zip(numbers, times, strict=True):
+            if not -1 <= number - self._next < _WORTH_SEEKING:
+                self._seek_before(time)
+            while (self._next == 0 or _microseconds(self._capture) < time) and self._grab():
+                pass
+            self._next = number + 1
+            if _microseconds(self._capture) == time:
+                yield number, time / 1e6, self._pixels()
+
+    def _seek_before(self, time: int) -> None:
+        # OpenCV converts the time by the average frame rate, and so may land late.
+        for early in (0, 2, 8, 32, 128):
+            if time > early * 1e6:
+                self._capture.set(cv2.CAP_PROP_POS_MSEC, time / 1000 - 1000 * early)
+                if self._grab() and 0 < _microseconds(self._capture) <= time:
+                    return
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._capture, self._next = _open(self.path, *self._settings), 0
+
+    def _grab(self) -> bool:
+        grabbed = any(self._capture.grab() for _ in range(_DAMAGED_PACKETS))
+        self._next += grabbed
+        return grabbed
+
+    def _pixels(self) -> U8:
+        ok, bgr = self._capture.retrieve()
+        if not ok:
+            raise InputError(f"{self.path}: frame {self._next - 1} cannot be decoded")
+        return np.asarray(bgr, np.uint8)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._capture.release()
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a video holds, learnt from its packets, which is far quicker than decoding them."""
+
+    length: int  # in frames; exact with `times`, else perhaps too high
+    times: list[int] | None  # of each frame, in microseconds; None if they do not identify the frames
+    fault: str | None
+
+
+def read_contents(path: Path) -> Contents:
+    packets = _open(path, cv2.CAP_PROP_FORMAT, -1)
+    times = []
+    while packets.grab():
+        times.append(_microseconds(packets))
+    times.sort()
+    with Video(path) as video:
+        if not times or next(video.frames(range(1)), None) is None:
+            raise InputError(f"{path}: no frame can be decoded")
+        promised, found = video.frame_count / video.fps, times[-1] / 1e6 + 1 / video.fps
+        cut_short = len(times) < video.frame_count and times[-1] > 0 and found < promised - 0.5
+        fault = f"{path}: cut short, at {found:.1f} of {promised:.1f} seconds" if cut_short else None
+        # Raw streams have no times, and in AVI or after a lossless cut the frames' differ from the packets'.
+        usable = all(a < b for a, b in pairwise(times)) and all(
+            any(True for _ in video.frames(range(number, number + 1), [times[number]]))
+            for number in (0, len(times) - 1)
+        )
+    return Contents(len(times), times if usable else None, fault)

@@ -46,7 +46,7 @@ def numbered(names: Iterable[str]) -> list[Entry]:
 
 
 def voc_colour(value: int) -> Colour:
-    """The colour that Pascal VOC, MSRC and LabelMe give a value: its bits, dealt out to the three channels."""
+    """The colour that Pascal VOC, MSRC and LabelMe give a value: its bits, dealt to the channels."""
     red, green, blue = (
         sum((value >> (3 * bit + channel) & 1) << (7 - bit) for bit in range(3)) for channel in range(3)
     )
@@ -59,12 +59,10 @@ class Classes:
     def __init__(self, entries: Sequence[Entry], *, without_background: bool = False) -> None:
         self.names: list[str] = []
         self.colours: list[Colour] = []
-        dropped = IGNORED_NAMES | ({"background"} if without_background else set())
-        self._ids = dict.fromkeys(dropped, NO_LABEL)
+        self._ids = dict.fromkeys(IGNORED_NAMES | ({"background"} if without_background else set()), NO_LABEL)
         for entry in entries:
-            if self._ids.setdefault(class_key(entry.name), len(self.names)) == len(self.names):
-                if class_key(entry.name) in dropped:
-                    continue
+            if entry.name not in self:
+                self._ids[class_key(entry.name)] = len(self.names)
                 self.colours.append(entry.colour or _display_colour(len(self.names)))
                 self.names.append(entry.name)
         if len(self.names) > MAX_CLASSES:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
+from PIL import Image
 
 from textond.pipeline.arrays import I64, U8
 from textond.pipeline.errors import InputError
@@ -47,6 +48,10 @@ class Annotation(Protocol):
         """The pixels that `draw` gives each value, shape (256,)."""
 
 
+def count_labels(labels: U8) -> I64:
+    return np.array(Image.fromarray(labels).histogram(), np.int64)  # exact, and faster than bincount
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """A labelled picture that has been checked but is not held in memory."""
@@ -73,7 +78,7 @@ class Dataset:
     splits: dict[str, list[Sample]]  # keys from SPLITS; none is empty
     format: str = ""
     notes: tuple[str, ...] = ()  # readings that were taken, and files that were left out
-    problems: tuple[str, ...] = ()  # empty unless it was loaded with strict=False
+    problems: tuple[str, ...] = ()  # only `survey_dataset` returns any
 
     @property
     def samples(self) -> list[Sample]:

@@ -1,42 +1,101 @@
-"""Recognises a data set's format, reads it and checks every file before training starts."""
+"""Reads data sets and checks every file in them, so that no fault first shows during training."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from textond.pipeline.errors import InputError
-from textond.pipeline.images import decode_image
-from textond.trainer.datasets.dataset import SPLITS, Dataset, Reading, Sample
+from textond.pipeline.images import decode_image, open_image
+from textond.trainer.datasets.dataset import SPLITS, Dataset, Reading, Sample, Size
 from textond.trainer.datasets.files import list_files
-from textond.trainer.datasets.findings import Findings, Pair
-from textond.trainer.datasets.given_splits import apply_split_lists
-from textond.trainer.datasets.mask_layouts import find_layout
-from textond.trainer.datasets.masks import read_masks
+from textond.trainer.datasets.findings import Findings, Pair, some
+from textond.trainer.datasets.formats import read_labels
+from textond.trainer.datasets.given_splits import assign_splits
+from textond.trainer.datasets.likeness import thumbnail
+from textond.trainer.datasets.merging import merge
 
 
-def load_dataset(path: Path | str, reading: Reading | None = None) -> Dataset:
-    files, findings = list_files(Path(path)), Findings()
-    found = find_layout(files)
-    if found is None:
-        raise InputError(f"{path}: no labels found")
-    classes, pairs = read_masks(found[0], files, reading or Reading(), findings)
+def load_dataset(*paths: Path | str, reading: Reading | None = None, min_classes: int = 2) -> Dataset:
+    """Read folders or zips as one data set. Raises an InputError that lists every problem found."""
+    dataset = survey_dataset(*paths, reading=reading, min_classes=min_classes)
+    if dataset.problems:
+        listed = "".join(f"\n  {problem}" for problem in dataset.problems)
+        raise InputError(f"{', '.join(map(str, paths))} cannot be used:{listed}")
+    return dataset
 
-    def check(pair: Pair) -> tuple[str, Sample]:
-        bgr = decode_image(pair.picture.read())
-        size = bgr.shape[1], bgr.shape[0]
-        if pair.annotation.size != size:
-            raise InputError("its labels have another size")
-        thumbnail = np.asarray(cv2.resize(bgr, (32, 24), interpolation=cv2.INTER_AREA), np.uint8)
-        pixels = pair.annotation.count(size)[: len(classes.names)]
-        return pair.split or "train", Sample(
-            pair.picture.name, size, pair.picture, pair.annotation, pixels, thumbnail
+
+def survey_dataset(*paths: Path | str, reading: Reading | None = None, min_classes: int = 2) -> Dataset:
+    """Like `load_dataset`, but returns whatever could be read, with the problems in `.problems`."""
+    dataset = merge({str(path): _survey(Path(path), reading or Reading()) for path in paths})
+    if dataset.problems:
+        return dataset
+    labelled = [name for name, pixels in zip(dataset.classes, dataset.pixels(), strict=True) if pixels]
+    if len(labelled) < min_classes:
+        problem = (
+            f"only {labelled[0]!r} is labelled, and a model needs at least two classes to tell apart. Mark some "
+            "of the rest as another class or, for shapes, pass --background class"
+            if labelled
+            else "no pixel is labelled"
         )
+        return replace(dataset, problems=(problem,))
+    if absent := [name for name in dataset.classes if name not in labelled]:
+        return replace(dataset, notes=(*dataset.notes, f"Listed, but never labelled: {some(absent)}."))
+    return dataset
 
+
+def _survey(path: Path, reading: Reading) -> Dataset:
+    files, findings = list_files(path), Findings()
+    try:
+        format_name, classes, pairs = read_labels(files, reading, findings)
+    except InputError as error:
+        return Dataset([], [], {}, "unknown", tuple(findings.notes), (*findings.problems, str(error)))
+    _refuse_twice_labelled(pairs, findings)
     checked = findings.attempt(
-        check, apply_split_lists(pairs, files, findings), lambda pair: pair.picture.name
+        lambda pair: (pair.split, _check(pair, len(classes.names))),
+        assign_splits(pairs, files, findings),
+        lambda pair: pair.picture.name,
     )
-    if findings.problems:
-        raise InputError("\n".join(findings.problems))
-    splits = {split: samples for split in SPLITS if (samples := [s for name, s in checked if name == split])}
-    return Dataset(classes.names, classes.colours, splits, found[0].name, tuple(findings.notes))
+    findings.note_files(
+        "Left out, because none of their pixels is labelled",
+        (sample.name for _, sample in checked if not sample.pixels.any()),
+    )
+    splits = {
+        split: samples
+        for split in SPLITS
+        if (samples := [sample for given, sample in checked if given == split and sample.pixels.any()])
+    }
+    return Dataset(
+        classes.names, classes.colours, splits, format_name, tuple(findings.notes), tuple(findings.problems)
+    )
+
+
+def _refuse_twice_labelled(pairs: Sequence[Pair], findings: Findings) -> None:
+    sources = defaultdict(list)
+    for pair in pairs:
+        sources[pair.picture.name].append(pair.annotation.name)
+    findings.problems += [
+        f"{picture}: is labelled more than once, in {some(names)}; keep one"
+        for picture, names in sources.items()
+        if len(names) > 1
+    ]
+
+
+def _check(pair: Pair, n_classes: int) -> Sample:
+    data = pair.picture.read()
+    bgr = decode_image(data)
+    size = bgr.shape[1], bgr.shape[0]
+    if (labelled := pair.annotation.size) and labelled != size:
+        message = f"is {_by(size)}, but its labels in {pair.annotation.name} are {_by(labelled)}"
+        if open_image(data).size == labelled:
+            message += (
+                ". Its EXIF orientation turns it, and the labelling tool seems not to have; "
+                "remove that tag from the picture, or turn the labels"
+            )
+        raise InputError(message)
+    pixels = pair.annotation.count(size)[:n_classes]
+    return Sample(pair.picture.name, size, pair.picture, pair.annotation, pixels, thumbnail(bgr))
+
+
+def _by(size: Size) -> str:
+    return f"{size[0]}x{size[1]}"

@@ -56,11 +56,11 @@ def _without_extension(file: File) -> str:
     return str(file.folded)[: -len(file.folded.suffix)]
 
 
-def find_layout(files: Sequence[File]) -> tuple[Layout, int] | None:
-    """The layout that these files follow, and how many masks it finds."""
+def find_layout(files: Sequence[File]) -> tuple[Layout, list[File]] | None:
+    """The layout that these files follow, and the masks among them."""
     for layout in LAYOUTS:
-        if count := sum(layout.mask_key(file) is not None for file in files):
-            return layout, count
+        if masks := [file for file in files if layout.mask_key(file) is not None]:
+            return layout, masks
     return None
 
 

@@ -1,18 +1,139 @@
-"""Holds validation pictures out of the training set."""
+"""Holds validation pictures out of the training set, so that no near-duplicate flatters the measurement."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from textond.trainer.datasets.dataset import Dataset
+from textond.pipeline.arrays import F32, I64
+from textond.pipeline.errors import InputError, require_extra
+from textond.trainer.datasets.dataset import SPLITS, Dataset, Sample
+from textond.trainer.datasets.findings import some
+from textond.trainer.datasets.given_splits import original_of
+from textond.trainer.datasets.likeness import NEAR_DUPLICATE, SIMILAR, distance_to_nearest, fingerprints
+
+FEWEST_PICTURES = 6  # with fewer, each one teaches more than it could measure
+_SHARE = 0.2
+_MOST_PICTURES = 200
+_LARGEST_GROUP = 0.35  # as a share; merely similar pictures are kept together only up to this
 
 
 def with_validation(dataset: Dataset, seed: int) -> Dataset:
-    samples = dataset.splits["train"]
-    if "validation" in dataset.splits or len(samples) < 6:
-        return dataset
-    held = set(np.random.default_rng(seed).permutation(len(samples))[: len(samples) // 5].tolist())
-    train = [sample for index, sample in enumerate(samples) if index not in held]
-    return replace(
-        dataset, splits=dataset.splits | {"train": train, "validation": [samples[i] for i in sorted(held)]}
-    )
+    """The data set as training uses it: with a "train" split and, if the data allows, a "validation" one."""
+    splits, notes = dict(dataset.splits), list(dataset.notes)
+    if "train" not in splits:
+        if "validation" not in splits:
+            raise InputError("the data set has only a test split, so there is nothing to train on")
+        splits["train"] = splits.pop("validation")
+        notes.append("There is no training split, so the validation pictures serve as one.")
+    if "validation" not in splits:
+        train, validation, note = _hold_out(splits["train"], np.random.default_rng(seed))
+        splits |= {"train": train, "validation": validation}
+        notes.append(note)
+    notes += _leaks(splits)
+    return replace(dataset, splits={s: splits[s] for s in SPLITS if splits.get(s)}, notes=tuple(notes))
+
+
+def _hold_out(samples: list[Sample], rng: np.random.Generator) -> tuple[list[Sample], list[Sample], str]:
+    if len(samples) < FEWEST_PICTURES:
+        return (
+            samples,
+            [],
+            f"With fewer than {FEWEST_PICTURES} pictures, none is held out to measure accuracy.",
+        )
+    rows = fingerprints([sample.thumbnail for sample in samples])
+    pixels = np.array([sample.pixels for sample in samples])
+    wanted = min(round(_SHARE * len(samples)), _MOST_PICTURES)
+    groups = _groups(rows, [original_of(sample.name) for sample in samples])
+    held = _choose_groups([groups[index] for index in rng.permutation(len(groups))], pixels, wanted)
+    unused: set[int] = set()
+    if not held and not any(original_of(sample.name) for sample in samples):
+        held, unused = _cut_off_an_end(rows, pixels, wanted)
+    if not held:
+        return (
+            samples,
+            [],
+            "None is held out to measure accuracy: each picture is a near-duplicate of others, "
+            "or holds most of a class.",
+        )
+    note = f"{len(held)} of {len(samples)} pictures are held out for validation, with no near-duplicate in training."
+    if unused:
+        note += f" To that end these are not used: {some([samples[index].name for index in sorted(unused)])}."
+    train = [sample for index, sample in enumerate(samples) if index not in held and index not in unused]
+    return train, [samples[index] for index in sorted(held)], note
+
+
+def _groups(rows: F32, originals: Sequence[str | None]) -> list[list[int]]:
+    """Indices of pictures that belong on the same side."""
+    require_extra("train", "Holding out validation pictures", "sklearn")
+    from scipy.cluster.hierarchy import DisjointSet
+    from sklearn.cluster import linkage_tree
+
+    n = len(rows)
+    groups = DisjointSet(range(n))
+    copies = defaultdict(list)
+    for index, original in enumerate(originals):
+        if original is not None:
+            copies[original].append(index)
+            groups.merge(copies[original][0], index)
+
+    # Node n + i of the tree joins the two nodes children[i]; the closest are joined first.
+    children, _, _, _, distances = linkage_tree(rows, linkage="single", return_distance=True)
+    member = {leaf: leaf for leaf in range(n)}  # one picture of each node that became a group
+    for node, ((left, right), distance) in enumerate(zip(children.tolist(), distances, strict=True), n):
+        if left in member and right in member:
+            size = groups.subset_size(member[left]) + groups.subset_size(member[right])
+            if distance < NEAR_DUPLICATE or (distance < SIMILAR and size <= _LARGEST_GROUP * n):
+                groups.merge(member[left], member[right])
+                member[node] = member[left]
+    return sorted(sorted(group) for group in groups.subsets())
+
+
+def _leaves_enough(taken: I64, total: I64) -> bool:
+    """Whether training keeps a good part of every class."""
+    return bool((taken <= 0.6 * total).all())
+
+
+def _choose_groups(groups: Sequence[list[int]], pixels: I64, wanted: int) -> set[int]:
+    held: set[int] = set()
+    total = pixels.sum(axis=0)
+    taken = np.zeros_like(total)
+    # First the groups that show a class not yet measured, then any, then one that is larger than wanted.
+    for must_be_new, most in ((True, wanted), (False, wanted), (False, len(pixels) // 2)):
+        if most > wanted and 2 * len(held) >= wanted:
+            break
+        for group in groups:
+            more = pixels[group].sum(axis=0)
+            fits = len(held) < wanted and len(held) + len(group) <= most and group[0] not in held
+            if fits and _leaves_enough(taken + more, total) and (not must_be_new or more[taken == 0].any()):
+                held.update(group)
+                taken += more
+    return held
+
+
+def _cut_off_an_end(rows: F32, pixels: I64, wanted: int) -> tuple[set[int], set[int]]:
+    """For a video in which each frame resembles the next: its most unusual stretch, and a gap beside that."""
+    end = np.linalg.norm(rows - rows.mean(axis=0), axis=1).argmax()
+    stretch = np.argsort(np.linalg.norm(rows - rows[end], axis=1), kind="stable")[:wanted]
+    taken = np.flatnonzero(distance_to_nearest(rows, rows[stretch]) < NEAR_DUPLICATE)
+    if len(taken) > len(rows) // 2 or not _leaves_enough(pixels[taken].sum(axis=0), pixels.sum(axis=0)):
+        return set(), set()
+    return set(stretch.tolist()), set(taken.tolist()) - set(stretch.tolist())
+
+
+def _leaks(splits: dict[str, list[Sample]]) -> list[str]:
+    """A given split is the user's to change, but they should know if it flatters."""
+    trained_on = fingerprints([sample.thumbnail for sample in splits["train"]])
+    notes = []
+    for split in SPLITS[1:]:
+        if samples := splits.get(split):
+            distances = distance_to_nearest(
+                fingerprints([sample.thumbnail for sample in samples]), trained_on
+            )
+            if close := int((distances < NEAR_DUPLICATE).sum()):
+                notes.append(
+                    f"{close} of the {len(samples)} {split} pictures are near-duplicates of training pictures, "
+                    f"so accuracy on the {split} split will be too high."
+                )
+    return notes

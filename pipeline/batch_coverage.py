@@ -1,0 +1,50 @@
+"""The table of how much of each frame and zone each class covers."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from textond.pipeline.atomic import replacing
+from textond.pipeline.batch_work import Frame, Source
+
+# What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
+_NOT_PLAIN_TEXT = re.compile(
+    r"""\s*[-=+@].* | ['\t\r].* | true | false
+    | (?=.*\d) (?: [-\d\s.,:/%$()+e] | [ap]m | (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6} ){1,40}""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+
+
+def as_text(name: str) -> str:
+    return "'" + name if _NOT_PLAIN_TEXT.fullmatch(name) else name
+
+
+def write_coverage(
+    path: Path, classes: Sequence[str], zones: Sequence[str], frames: Iterable[tuple[Source, Frame]]
+) -> None:
+    """A row for each frame, with an empty zone, and one more for each of its zones."""
+    areas = ["", *map(as_text, zones)]
+    # Excel needs the byte order mark to read UTF-8.
+    with replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
+        # Quoted, or a spreadsheet that splits at semicolons could find a formula inside a name.
+        table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        table.writerow(
+            ["file", "frame", "seconds", "zone", *map(as_text, classes), "unknown", "novelty", "labels"]
+        )
+        for source, frame in frames:
+            start = [
+                as_text(source.shown),
+                frame.number,
+                "" if frame.seconds is None else round(frame.seconds, 3),
+            ]
+            end = [round(frame.novelty, 2), as_text(source.output(Path(), frame.number).as_posix())]
+            shares = np.frombuffer(frame.shares, np.float32).astype(float).round(6).reshape(len(areas), -1)
+            table.writerows(
+                [*start, area, *row, *end] for area, row in zip(areas, shares.tolist(), strict=True)
+            )
+        text.detach()
