@@ -1,6 +1,5 @@
 """`textond segment`: label pictures, folders and videos into files, without the service."""
 
-import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,15 +51,13 @@ def segment(
     it does only what is new. Unreadable files are reported, the rest is done, and the exit status is 1.
     """
     started = time.monotonic()
-    # The decoders' own complaints name no file; ours do.
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     from tqdm import tqdm
 
     from textond.pipeline.batch import label_archive
-    from textond.pipeline.batch_pool import Pool
+    from textond.pipeline.batch_pool import Pool, prepare_process
     from textond.pipeline.batch_work import Settings
 
+    prepare_process()
     chosen = _camera(config, camera)
     model = model or (chosen.model if chosen else None)
     if model is None:

@@ -15,7 +15,6 @@ from textond.pipeline.batch_pool import Crashed, Pool
 from textond.pipeline.batch_work import OVERLAY_SUFFIX, Outcome, Piece, Settings, Source, label_pieces
 from textond.pipeline.errors import InputError
 from textond.pipeline.images import Input, list_inputs, natural_order
-from textond.pipeline.model_file import read_info
 from textond.pipeline.video import read_contents
 
 # A task is long enough to hide the cost of handing it over, and short enough to lose little in a crash.
@@ -36,14 +35,13 @@ class Summary:
 def label_archive(
     paths: Sequence[Path], settings: Settings, pool: Pool, on_error: Callable[[str], None] = lambda _: None
 ) -> Summary:
-    """Write a label map for every frame under `paths`, and the coverage table. Unreadable files are reported."""
-    info = read_info(pool.model)
+    """Write each frame's label map, and the coverage table. An unreadable file does not stop the rest."""
     unreadable: list[OSError] = []
     inputs = _gather(paths, settings.folder, unreadable.append)
     if not inputs and not unreadable:
         raise InputError(f"no pictures or videos in {', '.join(map(str, paths))}")
     settings.folder.mkdir(parents=True, exist_ok=True)
-    recipe = _digest(info.id, settings.zones, settings.min_confidence)
+    recipe = _digest(pool.info.id, settings.zones, settings.min_confidence)
     with Journal(settings.folder) as journal, tqdm(unit=" frames", disable=None, total=0) as bar:
         run = _Run(settings, journal, bar, on_error)
         for error in unreadable:
@@ -53,7 +51,7 @@ def label_archive(
         listed = [source for source in journal.sources() if source.recipe.startswith(recipe)]
         listed.sort(key=lambda source: (natural_order(source.name), source.name))
         frames = ((source, frame) for source in listed for frame in journal.frames(source))
-        write_coverage(settings.folder / COVERAGE_FILE, info.classes, list(settings.zones), frames)
+        write_coverage(settings.folder / COVERAGE_FILE, pool.info.classes, list(settings.zones), frames)
     return run.summary
 
 
@@ -132,7 +130,7 @@ class _Run:
         self._tidy(sources)
 
     def _plan(self, sources: Sequence[Source]) -> Iterator[list[Piece]]:
-        """Tasks for the unfinished frames. A video is opened only when the workers are nearly ready for it."""
+        """Tasks for the unfinished frames. A video is opened when the workers are nearly ready for it."""
         pictures = [source for source in sources if not source.is_video]
         waiting = [source for source in pictures if not self._finished(source)]
         self.summary.skipped += len(pictures) - len(waiting)
@@ -161,7 +159,7 @@ class _Run:
             return []
         if contents.fault:
             self.fail(source, contents.fault)
-        # The cuts depend on the video alone, so that reused work gives the same labels on any number of cores.
+        # The cuts depend on the video alone, so that --reuse gives the same labels on any number of cores.
         wanted = range(0, contents.length, every)
         step = min(max(len(wanted) // 16, _STRETCH_FRAMES[0]), _STRETCH_FRAMES[1])
         pieces = []

@@ -14,7 +14,8 @@ from textond.pipeline.batch_work import Frame, Source
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_PLAIN_TEXT = re.compile(
     r"""\s*[-=+@].* | ['\t\r].* | true | false
-    | (?=.*\d) (?: [-\d\s.,:/%$()+e] | [ap]m | (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6} ){1,40}""",
+    | (?=.*\d) (?: [-\d\s.,:/%$()+e] | [ap]m
+               | (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6} ){1,40}""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 

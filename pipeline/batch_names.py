@@ -22,7 +22,7 @@ def _occupies(name: str, is_video: bool) -> list[str]:
 
 
 def _choices(item: Input) -> Iterator[str]:
-    """Names from plain to explicit: day1/a, day1/a.jpg, then both under more and more of the input's folders."""
+    """Names from plain to explicit: a, a.jpg, then both under more and more of the input's folders."""
     relative = item.relative
     above = item.path.parts[1 : len(item.path.parts) - len(relative.parts)]
     for depth in range(len(above) + 1):

@@ -1,6 +1,5 @@
 """Runs tasks that need a model: in this process, on every core, or on a Dask cluster."""
 
-import hashlib
 import multiprocessing
 import os
 import signal
@@ -10,10 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from textond.pipeline.errors import InputError, require_extra
+from textond.pipeline import model_file
+from textond.pipeline.errors import InputError, ModelError, require_extra
+from textond.pipeline.threads import use_one_thread
 
 if TYPE_CHECKING:
     from textond.pipeline import Segmenter
@@ -33,8 +36,17 @@ class Crashed:
 @dataclass(frozen=True)
 class Pool:
     model: bytes
+    info: model_file.ModelInfo
     workers: int | None = None  # None: every core
     scheduler: str | None = None
+
+    @classmethod
+    def for_file(cls, path: Path, workers: int | None = None, scheduler: str | None = None) -> Self:
+        model = model_file.read_bytes(path)
+        try:
+            return cls(model, model_file.read_info(model), workers, scheduler)
+        except ModelError as error:
+            raise ModelError(f"{path}: {error}") from error
 
     def run(self, work: Work[Task, Result], tasks: Iterable[Task]) -> Iterator[tuple[Task, Result | Crashed]]:
         """Yield each task with its result, as they finish. `tasks` is read only a little ahead."""
@@ -44,35 +56,46 @@ class Pool:
         first = list(islice(remaining, self.workers or usable_cores()))
         if len(first) > 1:
             return _run_in_processes(len(first), self.model, work, chain(first, remaining))
-        key = _key(self.model)
-        return ((task, _call(work, key, self.model, task)) for task in chain(first, remaining))
+        return ((task, _Call(work, task)(self.model)) for task in chain(first, remaining))
+
+
+def prepare_process() -> None:
+    """For a command to call before it runs a pool. The workers inherit both settings."""
+    use_one_thread()
+    # The decoders' own complaints name no file; ours do.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-_loaded = threading.local()  # Dask may run several tasks in one process at once
+@lru_cache(maxsize=1)
+def _load(model: bytes) -> "Segmenter":
+    from textond.pipeline import Segmenter  # only where the work is done, as numba is slow to import
+
+    return Segmenter.from_bytes(model)
 
 
-def _key(model: bytes) -> str:
-    return hashlib.sha256(model).hexdigest()
+@dataclass(frozen=True)
+class _Call(Generic[Task, Result]):
+    """Also keeps a task whole: Dask looks inside the lists and data classes among a call's arguments."""
+
+    work: Work[Task, Result]
+    task: Task
+
+    def __call__(self, model: bytes | None = None) -> Result:
+        return self.work(_load(model or _workers_model), self.task)
 
 
-def _call(work: Work[Task, Result], key: str, model: bytes, task: Task) -> Result:
-    if getattr(_loaded, "key", None) != key:
-        from textond.pipeline.threads import use_one_thread
-
-        use_one_thread()
-        from textond.pipeline import Segmenter
-
-        _loaded.segmenter, _loaded.key = Segmenter.from_bytes(model), key
-    return work(_loaded.segmenter, task)
+_workers_model = b""
 
 
 def _start_worker(model: bytes) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which lets tasks finish
-    _loaded.model = _key(model), model
+    global _workers_model
+    _workers_model = model
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -80,11 +103,6 @@ def _start_worker(model: bytes) -> None:
             os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def _call_in_worker(work: Work[Task, Result], task: Task) -> Result:
-    key, model = _loaded.model
-    return _call(work, key, model, task)
 
 
 def _run_in_processes(
@@ -100,14 +118,14 @@ def _run_in_processes(
             while suspects:
                 suspect = suspects.popleft()
                 try:
-                    yield suspect, pool.submit(_call_in_worker, work, suspect).result()
+                    yield suspect, pool.submit(_Call(work, suspect)).result()
                 except BrokenProcessPool:
                     yield suspect, Crashed()
                     raise
             while True:
                 for task in islice(tasks, 2 * workers - len(running)):
                     suspects.append(task)  # until the pool, which may have just broken, has accepted it
-                    running[pool.submit(_call_in_worker, work, task)] = task
+                    running[pool.submit(_Call(work, task))] = task
                     suspects.pop()
                 if not running:
                     return
@@ -133,14 +151,13 @@ def _run_on_dask(
         raise InputError(f"no Dask scheduler with a worker at {address}: {error}") from None
     with client:
         # Made by a task and not scattered, so that the scheduler can make it again if its worker dies.
-        key = _key(model)
-        shared_model = client.submit(bytes, model, key=f"textond-model-{key}")
+        shared_model = client.submit(bytes, model, key=f"model-{model_file.identify(model)}")
         running: dict[Any, Task] = {}
         finished = distributed.as_completed(loop=client.loop)
         while True:
             threads = sum(client.nthreads().values())
             for task in islice(tasks, max(0, 3 * threads + 1 - len(running))):
-                future = client.submit(_Call(work, key, task), shared_model, pure=False)
+                future = client.submit(_Call(work, task), shared_model, pure=False)
                 running[future] = task
                 finished.add(future)
             if not running:
@@ -153,15 +170,3 @@ def _run_on_dask(
                 except CancelledError as error:
                     raise InputError(f"the Dask scheduler at {address} gave up the work: {error}") from None
                 yield running.pop(future), result
-
-
-@dataclass(frozen=True)
-class _Call:
-    """Keeps a task whole: Dask looks inside the lists and data classes among a call's arguments."""
-
-    work: Work[Any, Any]
-    key: str
-    task: Any
-
-    def __call__(self, model: bytes) -> Any:
-        return _call(self.work, self.key, model, self.task)

@@ -1,6 +1,8 @@
 """Accuracy figures, all derived from a confusion matrix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +11,11 @@ from textond.pipeline.arrays import F64, I64, U8
 
 def confusion(truth: U8, predicted: U8, n_classes: int) -> I64:
     """Pixel counts by [true class, predicted class]. Pixels without a label on either side are left out."""
-    pairs = (truth.astype(np.uint16).ravel() << 8) | predicted.astype(np.uint16).ravel()
-    counts = np.bincount(pairs, minlength=256 * n_classes)[: 256 * n_classes]
+    # Counting runs of equal pairs is several times faster than counting pixels.
+    true, guess = truth.ravel(), predicted.ravel()
+    starts = np.flatnonzero(np.concatenate([[True], (true[1:] != true[:-1]) | (guess[1:] != guess[:-1])]))
+    pairs = true[starts].astype(np.int64) * 256 + guess[starts]
+    counts = np.bincount(pairs, np.diff(starts, append=true.size), 256 * n_classes)[: 256 * n_classes]
     return counts.reshape(n_classes, 256)[:, :n_classes].astype(np.int64)
 
 
@@ -41,6 +46,22 @@ class Scores:
     @property
     def miou(self) -> float:
         return float(np.nanmean(self.iou)) if self.matrix.any() else 0.0
+
+    def summary(self, classes: Sequence[str]) -> dict[str, Any]:
+        """The figures as plain values, with those of each class that has true pixels."""
+        rows = zip(
+            classes, self.accuracy.tolist(), self.iou.tolist(), self.matrix.sum(axis=1).tolist(), strict=True
+        )
+        return {
+            "global": self.global_accuracy,
+            "class_average": self.class_average,
+            "miou": self.miou,
+            "per_class": {
+                name: {"accuracy": accuracy, "iou": iou, "pixels": pixels}
+                for name, accuracy, iou, pixels in rows
+                if pixels
+            },
+        }
 
     def _correct_share_of(self, totals: I64) -> F64:
         return np.where(self.matrix.any(axis=1), 100 * self.matrix.diagonal() / np.maximum(totals, 1), np.nan)

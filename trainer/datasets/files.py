@@ -79,8 +79,8 @@ def _list_zip(path: Path) -> list[File]:
         raise InputError(f"{path} is neither a folder nor a whole zip file") from None
     if len(members) > MAX_ZIP_FILES or sum(member.file_size for member in members) > MAX_ZIP_BYTES:
         raise InputError(
-            f"{path} is over the limit for a zip ({MAX_ZIP_FILES:,} files, {MAX_ZIP_BYTES >> 30} GiB unpacked); "
-            "unpack it and give the folder"
+            f"{path} is over the limit for a zip ({MAX_ZIP_FILES:,} files, "
+            f"{MAX_ZIP_BYTES >> 30} GiB unpacked); unpack it and give the folder"
         )
     files = []
     for member in members:

@@ -36,7 +36,7 @@ class Findings:
             self.notes.append(f"{text}: {some(listed)}.")
 
     def attempt(self, function: Callable[[T], R], items: Sequence[T], name: Callable[[T], str]) -> list[R]:
-        """Run `function` on all items, on every core. An InputError becomes a problem under the item's name."""
+        """Run `function` on all items, in threads. An InputError becomes a problem of that item."""
 
         def guarded(item: T) -> R | InputError:
             try:

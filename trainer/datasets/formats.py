@@ -46,8 +46,8 @@ def read_labels(
     if not candidates:
         findings.problems += in_json.problems
         raise InputError(
-            f"no labels were found among its {len(files)} files. Expected images/ and masks/ with classes.txt, "
-            "LabelMe or COCO JSON, or masks as CVAT, Roboflow, Pascal VOC, MSRC or CamVid lay them out"
+            f"no labels were found among its {len(files)} files. Expected images/ and masks/ with "
+            "classes.txt, LabelMe or COCO JSON, or masks as CVAT, Roboflow, VOC, MSRC or CamVid lay them out"
         )
 
     chosen = max(candidates, key=lambda candidate: candidate.pictures)

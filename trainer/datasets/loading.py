@@ -33,8 +33,8 @@ def survey_dataset(*paths: Path | str, reading: Reading | None = None, min_class
     labelled = [name for name, pixels in zip(dataset.classes, dataset.pixels(), strict=True) if pixels]
     if len(labelled) < min_classes:
         problem = (
-            f"only {labelled[0]!r} is labelled, and a model needs at least two classes to tell apart. Mark some "
-            "of the rest as another class or, for shapes, pass --background class"
+            f"only {labelled[0]!r} is labelled, and a model needs at least two classes to tell apart. "
+            "Mark some of the rest as another class or, for shapes, pass --background class"
             if labelled
             else "no pixel is labelled"
         )

@@ -110,7 +110,8 @@ def _explain_background(entries: Sequence[Entry], reading: Reading, findings: Fi
         findings.notes.append(f"{listed[0]!r} is read as unlabelled, as asked.")
     elif listed:
         findings.notes.append(
-            f"{listed[0]!r} is listed, so it is a class. If it only means 'not marked', pass --background unknown."
+            f"{listed[0]!r} is listed, so it is a class. "
+            "If it only means 'not marked', pass --background unknown."
         )
     elif reading.background == "class":
         findings.problems.append(

@@ -27,11 +27,16 @@ def with_validation(dataset: Dataset, seed: int) -> Dataset:
             raise InputError("the data set has only a test split, so there is nothing to train on")
         splits["train"] = splits.pop("validation")
         notes.append("There is no training split, so the validation pictures serve as one.")
+    trainable = np.sum([sample.pixels for sample in splits["train"]], axis=0)
+    if np.count_nonzero(trainable) < 2:
+        raise InputError("the training split has labels of only one class, and a model needs at least two")
+    if untaught := [dataset.classes[i] for i in np.flatnonzero((trainable == 0) & (dataset.pixels() > 0))]:
+        notes.append(f"In no training picture, and so never predicted: {some(untaught)}.")
     if "validation" not in splits:
         train, validation, note = _hold_out(splits["train"], np.random.default_rng(seed))
         splits |= {"train": train, "validation": validation}
         notes.append(note)
-    notes += _leaks(splits)
+    notes += describe_leaks(splits)
     return replace(dataset, splits={s: splits[s] for s in SPLITS if splits.get(s)}, notes=tuple(notes))
 
 
@@ -57,7 +62,7 @@ def _hold_out(samples: list[Sample], rng: np.random.Generator) -> tuple[list[Sam
             "None is held out to measure accuracy: each picture is a near-duplicate of others, "
             "or holds most of a class.",
         )
-    note = f"{len(held)} of {len(samples)} pictures are held out for validation, with no near-duplicate in training."
+    note = f"{len(held)} of {len(samples)} pictures are held out for validation, near-duplicates together."
     if unused:
         note += f" To that end these are not used: {some([samples[index].name for index in sorted(unused)])}."
     train = [sample for index, sample in enumerate(samples) if index not in held and index not in unused]
@@ -122,8 +127,10 @@ def _cut_off_an_end(rows: F32, pixels: I64, wanted: int) -> tuple[set[int], set[
     return set(stretch.tolist()), set(taken.tolist()) - set(stretch.tolist())
 
 
-def _leaks(splits: dict[str, list[Sample]]) -> list[str]:
+def describe_leaks(splits: dict[str, list[Sample]]) -> list[str]:
     """A given split is the user's to change, but they should know if it flatters."""
+    if "train" not in splits:
+        return []
     trained_on = fingerprints([sample.thumbnail for sample in splits["train"]])
     notes = []
     for split in SPLITS[1:]:
@@ -133,7 +140,7 @@ def _leaks(splits: dict[str, list[Sample]]) -> list[str]:
             )
             if close := int((distances < NEAR_DUPLICATE).sum()):
                 notes.append(
-                    f"{close} of the {len(samples)} {split} pictures are near-duplicates of training pictures, "
-                    f"so accuracy on the {split} split will be too high."
+                    f"{close} of the {len(samples)} {split} pictures are near-duplicates of training "
+                    f"pictures, so accuracy on the {split} split will be too high."
                 )
     return notes

@@ -1,0 +1,139 @@
+"""Scores a model against labelled pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+from tqdm import tqdm
+
+from textond.pipeline.arrays import I64
+from textond.pipeline.batch_pool import Crashed, Pool
+from textond.pipeline.errors import InputError
+from textond.pipeline.images import Colour, palette_png
+from textond.pipeline.model_file import ModelInfo
+from textond.trainer.datasets import Dataset, Sample
+from textond.trainer.datasets.findings import some
+from textond.trainer.datasets.merging import with_classes_first
+from textond.trainer.datasets.splits import with_validation
+from textond.trainer.scores import Scores, confusion
+
+if TYPE_CHECKING:
+    from textond.pipeline import Segmenter
+
+_TASK_PIXELS = 2_000_000
+Without = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PictureResult:
+    sample: Sample
+    accuracy: float
+    prediction: bytes  # a palette PNG at working size; only for a report
+
+
+@dataclass
+class Evaluation:
+    classes: list[str]  # the model's, then those that only the data set has
+    colours: list[Colour]
+    split: str
+    without: Without
+    notes: list[str]
+    matrices: dict[Without, I64] = field(default_factory=dict)  # by the further terms that were switched off
+    pictures: list[PictureResult] = field(default_factory=list)
+
+    @property
+    def scores(self) -> Scores:
+        return Scores(self.matrices[()])
+
+
+@dataclass(frozen=True)
+class _Task:
+    samples: list[Sample]
+    n_classes: int
+    without: Without
+    for_report: bool
+
+
+def evaluate(
+    pool: Pool,
+    dataset: Dataset,
+    split: str | None = None,
+    without: Sequence[str] = (),
+    for_report: bool = False,
+) -> Evaluation:
+    """Label each picture of a split at its own size, and compare. `for_report` adds the ablation."""
+    info = pool.info
+    matched = with_classes_first(dataset, info.classes, info.colours)
+    split, samples, notes = _choose_samples(matched, split, info)
+    pixels = np.sum([sample.pixels for sample in samples], axis=0)
+    strangers = [matched.classes[index] for index in np.flatnonzero(pixels) if index >= len(info.classes)]
+    if not pixels[: len(info.classes)].any():
+        raise InputError(
+            f"classes are matched by name, and none matches: the model has {some(info.classes)}; "
+            f"the data set has {some(strangers)}"
+        )
+    if strangers:
+        notes.append(f"The model has no class {some(strangers)}, so all those pixels count as wrong.")
+
+    result = Evaluation(matched.classes, matched.colours, split, tuple(without), notes)
+    step = max(1, _TASK_PIXELS // int(np.mean([max(np.prod(s.size), 65_536) for s in samples])))
+    tasks = [
+        _Task(samples[start : start + step], len(matched.classes), result.without, for_report)
+        for start in range(0, len(samples), step)
+    ]
+    with tqdm(desc="evaluating", total=len(samples), unit=" pictures", leave=False, disable=None) as bar:
+        for task, outcome in pool.run(_score, tasks):
+            if isinstance(outcome, Crashed):
+                raise InputError(f"{some([sample.name for sample in task.samples])}: {outcome.reason}")
+            matrices, pictures = outcome
+            for variant, matrix in matrices.items():
+                result.matrices[variant] = result.matrices.get(variant, 0) + matrix
+            result.pictures += [PictureResult(s, *p) for s, p in zip(task.samples, pictures, strict=True)]
+            bar.update(len(task.samples))
+    result.pictures.sort(key=lambda picture: (picture.accuracy, picture.sample.name))
+    return result
+
+
+def _choose_samples(
+    dataset: Dataset, split: str | None, info: ModelInfo
+) -> tuple[str, list[Sample], list[str]]:
+    notes = []
+    if split is None:
+        split = next((name for name in ("test", "validation") if name in dataset.splits), "all")
+        if split != "test":
+            notes.append(f"There is no test split, so {split} pictures are scored.")
+    if split == "validation" and split not in dataset.splits and "train" in dataset.splits:
+        dataset = with_validation(dataset, info.options.get("seed", 0))  # the ones that export held out
+    if split != "all" and split not in dataset.splits:
+        raise InputError(f"the data set has no {split} split; choose from {', '.join(dataset.splits)}, all")
+    if split != "test":
+        notes.append("If the model was trained or tuned on these, it will do worse on new pictures.")
+    return split, dataset.samples if split == "all" else dataset.splits[split], notes
+
+
+def _ablations(segmenter: "Segmenter") -> list[Without]:
+    """Each term switched off in turn, and then all but the first."""
+    switches = segmenter.switches
+    optional = switches[1:] if len(set(segmenter.info.terms) - {"location"}) == 1 else switches
+    singly: list[Without] = [(name,) for name in optional]
+    return [*singly, tuple(switches[1:])] if len(switches) > 2 else singly
+
+
+def _score(segmenter: "Segmenter", task: _Task) -> tuple[dict[Without, I64], list[tuple[float, bytes]]]:
+    segmenter = segmenter.without(*task.without) if task.without else segmenter
+    variants = {(): segmenter} | {
+        names: segmenter.without(*names) for names in (_ablations(segmenter) if task.for_report else [])
+    }
+    matrices = {names: np.zeros((task.n_classes, task.n_classes), np.int64) for names in variants}
+    pictures = []
+    for sample in task.samples:
+        bgr, truth = sample.load()
+        for names, variant in variants.items():
+            result = variant.segment(bgr)
+            matrix = confusion(truth, result.labels, task.n_classes)
+            matrices[names] += matrix
+            if not names:
+                png = palette_png(result.working_labels, segmenter.colours) if task.for_report else b""
+                pictures.append((Scores(matrix).global_accuracy, png))
+    return matrices, pictures
