@@ -44,7 +44,7 @@ def legend(names: Sequence[str], colours: Sequence[Sequence[int]], width: int) -
 
 def overlay(bgr: U8, labels: U8, classes: Sequence[str], colours: Sequence[Sequence[int]]) -> U8:
     """The tinted frame (BGR) above a legend of the classes in it."""
-    present = np.flatnonzero(measure(labels, len(classes), {})[0].classes)
+    present = np.flatnonzero(measure(labels, len(classes), {})[0].classes).tolist()
     width = bgr.shape[1]
     # Drawn for a frame of ordinary width and enlarged, so that it stays legible under a 4K frame.
     strip = legend([classes[i] for i in present], [colours[i] for i in present], min(width, 960))

@@ -21,7 +21,8 @@ from textond.trainer.scores import Scores, confusion
 if TYPE_CHECKING:
     from textond.pipeline import Segmenter
 
-_TASK_PIXELS = 2_000_000
+_TASK_PIXELS = 16_000_000
+_TASK_PICTURES = 24
 Without = tuple[str, ...]
 
 
@@ -77,7 +78,8 @@ def evaluate(
         notes.append(f"The model has no class {some(strangers)}, so all those pixels count as wrong.")
 
     result = Evaluation(matched.classes, matched.colours, split, tuple(without), notes)
-    step = max(1, _TASK_PIXELS // int(np.mean([max(np.prod(s.size), 65_536) for s in samples])))
+    total = sum(sample.size[0] * sample.size[1] for sample in samples)
+    step = min(max(1, _TASK_PIXELS * len(samples) // total), _TASK_PICTURES)
     tasks = [
         _Task(samples[start : start + step], len(matched.classes), result.without, for_report)
         for start in range(0, len(samples), step)

@@ -74,7 +74,7 @@ def _learning_curve(points: list[dict[str, Any]]) -> str | None:
 
 
 def _compare(picture: PictureResult, evaluation: Evaluation) -> dict[str, Any]:
-    bgr, truth = shrunk(*picture.sample.load(), _PICTURE_BOX)
+    bgr, truth = shrunk(picture.sample, _PICTURE_BOX)
     stored = np.asarray(open_image(picture.prediction))
     predicted = np.asarray(
         cv2.resize(stored, truth.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8

@@ -16,8 +16,9 @@ _TILE = (320, 240)
 _CAPTION, _GAP = 20, 4
 
 
-def shrunk(bgr: U8, labels: U8, box: tuple[int, int]) -> tuple[U8, U8]:
+def shrunk(sample: Sample, box: tuple[int, int]) -> tuple[U8, U8]:
     """A picture and its labels, fitted into (width, height)."""
+    bgr, labels = sample.load()
     scale = min(box[0] / bgr.shape[1], box[1] / bgr.shape[0])
     size = max(1, round(bgr.shape[1] * scale)), max(1, round(bgr.shape[0] * scale))
     if scale < 0.25:  # widen the marks, or thin strokes would fall between the pixels that are kept
@@ -36,7 +37,7 @@ def contact_sheet(dataset: Dataset) -> U8:
     width, height = _TILE[0] + _GAP, _TILE[1] + _CAPTION + _GAP
     sheet = np.full((math.ceil(len(samples) / columns) * height, columns * width, 3), 32, np.uint8)
     with ThreadPoolExecutor(4) as pool:
-        tiles = pool.map(lambda sample: tint(*shrunk(*sample.load(), _TILE), dataset.colours), samples)
+        tiles = pool.map(lambda sample: tint(*shrunk(sample, _TILE), dataset.colours), samples)
         for index, (sample, tile) in enumerate(zip(samples, tiles, strict=True)):
             top, left = index // columns * height, index % columns * width
             cell = sheet[top : top + height, left : left + _TILE[0]]

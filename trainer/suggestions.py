@@ -73,7 +73,7 @@ def suggest(
 ) -> tuple[list[Suggestion], list[str]]:
     """Write the best frames into `folder`, best first. Also returns the errors of unreadable files.
 
-    Frames that have a LabelMe file, beside them or from an earlier call, are not picked, and count as covered.
+    Frames with a LabelMe file, beside them or from an earlier call, are not picked and count as covered.
     """
     items = list_inputs(inputs, without=folder.resolve())
     if not items:

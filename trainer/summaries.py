@@ -38,7 +38,8 @@ def dataset_facts(dataset: Dataset) -> dict[str, Any]:
 
 def dataset_heading(dataset: Dataset) -> str:
     splits = ", ".join(f"{len(samples)} {split}" for split, samples in dataset.splits.items())
-    return f"{dataset.format}: {len(dataset.samples)} pictures ({splits or 'none'}), {len(dataset.classes)} classes"
+    pictures = f"{len(dataset.samples)} pictures ({splits or 'none'})"
+    return f"{dataset.format}: {pictures}, {len(dataset.classes)} classes"
 
 
 def dataset_lines(dataset: Dataset, facts: Mapping[str, Any]) -> Iterator[str]:

@@ -73,7 +73,7 @@ def pair_masks(files: Sequence[File], layout: Layout, findings: Findings) -> lis
         elif file.is_picture and not _BY_PRODUCTS.search(str(file.folded)):
             pictures[_PICTURE_FOLDERS.sub("", _without_extension(file))].append(file)
 
-    by_picture = defaultdict(list)
+    by_picture: dict[str, list[File]] = defaultdict(list)
     for key, found in masks.items():
         # a.png may also be saved as a_mask.png or a.jpg.png.
         bare = re.sub(r"(?:[_-](?:mask|labels?|gt|seg)|\.(?:jpe?g|png))$", "", key)
