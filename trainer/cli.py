@@ -250,8 +250,8 @@ def inspect(
         _save(sheet, encoded_sheet(dataset, sheet.suffix))
         _say([f"Contact sheet: {sheet}"], err=as_json)
     if dataset.problems:
-        listed = "".join(f"\n  {problem}" for problem in dataset.problems) if as_json else " see above"
-        raise InputError(f"the data set cannot be used as it is:{listed}")
+        _say((f"Problem: {problem}" for problem in dataset.problems if as_json), err=True)
+        raise InputError("the data set cannot be used until the problems above are mended")
 
 
 @main.command()

@@ -110,7 +110,13 @@ def _choose_samples(
     if split != "all" and split not in dataset.splits:
         raise InputError(f"the data set has no {split} split; choose from {', '.join(dataset.splits)}, all")
     if split != "test":
-        notes.append("If the model was trained or tuned on these, it will do worse on new pictures.")
+        notes.append(
+            "If these are from the model's training or validation data, the figures here are too high."
+        )
+        if held_out := info.report.get("validation"):
+            notes[-1] += (
+                f" On pictures held out in training, its global accuracy was {held_out['global']:.1f}%."
+            )
     return split, dataset.samples if split == "all" else dataset.splits[split], notes
 
 

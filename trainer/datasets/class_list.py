@@ -17,8 +17,10 @@ LIST_NAMES = ("labelmap.txt", "_classes.csv", "classes.txt", "class_names.txt", 
 IGNORED_NAMES = frozenset({"void", "__ignore__"})
 BACKGROUND_NAMES = frozenset({"background", "_background_", "__background__"})
 
-_COLOURED = re.compile(r"(?P<name>.+?)\s*:\s*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})\s*(?::.*)?")
-_NUMBERED = re.compile(r"(\d{1,5})\s*[\s,:;=]\s*(\S.*)")
+_COLOURED = re.compile(r"(?P<name>.+?) ?: ?(\d{1,3}) ?[,; ] ?(\d{1,3}) ?[,; ] ?(\d{1,3}) ?(?::.*)?")
+_VALUE_HEADING = re.compile(r"pixel[ _-]?value|value|id", re.IGNORECASE)
+_NAME_HEADING = re.compile(r"(?:class(?:es)?|labels|(?:class[ _-]?)?names?):?", re.IGNORECASE)
+_NUMBERED = re.compile(r"(\d{1,5}) ?[ ,:;=] ?(\S.*)")
 
 
 @dataclass(frozen=True)
@@ -108,17 +110,16 @@ def find_class_list(files: Sequence[File], findings: Findings) -> tuple[str, lis
 
 
 def _parse(file: File) -> list[Entry]:
-    lines = [(number, tidy(line)) for number, line in enumerate(re.split(r"\r*\n|\r", file.text()), 1)]
-    lines = [(number, line) for number, line in lines if not line.startswith("#")]
-    filled = [(number, line) for number, line in lines if line]
-    if any("\0" in line for _, line in filled):
-        raise InputError("not UTF-8 text; save it again with the encoding UTF-8")
+    lines = list(enumerate(re.split(r"\r*\n|\r", file.text()), 1))
     if file.folded.suffix == ".csv":
-        entries = _parse_table(filled)
-    elif file.folded.name == "labelmap.txt" or any(_COLOURED.fullmatch(line) for _, line in filled):
-        entries = [_parse_coloured(number, line, value) for value, (number, line) in enumerate(filled)]
+        entries = _parse_table(lines)
     else:
-        entries = _parse_names(lines)
+        lines = [(number, tidy(line)) for number, line in lines if not tidy(line).startswith("#")]
+        filled = [(number, line) for number, line in lines if line]
+        if file.folded.name == "labelmap.txt" or any(_COLOURED.fullmatch(line) for _, line in filled):
+            entries = [_parse_coloured(number, line, value) for value, (number, line) in enumerate(filled)]
+        else:
+            entries = _parse_names(lines)
     if not entries:
         raise InputError("lists no classes")
     _refuse_clashes(entries)
@@ -128,13 +129,14 @@ def _parse(file: File) -> list[Entry]:
 def _parse_names(lines: list[tuple[int, str]]) -> list[Entry]:
     names = [line for _, line in lines if line]
     matches = [match for name in names if (match := _NUMBERED.fullmatch(name))]
-    if len(matches) == len(names):
+    # "30 zone" and "50 zone" are names, but a list that counts from 0 or 1 gives values.
+    if matches and len(matches) == len(names) and min(int(match[1]) for match in matches) <= 1:
         return [Entry(match[2], int(match[1])) for match in matches]
     for number, line in lines[: len(names)]:
-        if not line:
+        if not line or (number == 1 and _NAME_HEADING.fullmatch(line)):
             raise InputError(
-                f"line {number} is empty, so the mask values of the later lines are in doubt; "
-                "remove it, or write 'void' there to keep its value unused"
+                f"line {number} is {'a heading' if line else 'empty'}, so the mask values of the later lines "
+                "are in doubt; remove it, or write 'void' there to keep its value unused"
             )
     return numbered(names)
 
@@ -147,14 +149,29 @@ def _parse_coloured(number: int, line: str, value: int) -> Entry:
 
 
 def _parse_table(lines: list[tuple[int, str]]) -> list[Entry]:
-    entries: list[Entry] = []
-    for number, line in lines:
-        # Spreadsheets separate by comma, semicolon or tab, depending on the country.
-        row = re.fullmatch(r"""["']?(\d{1,5})(?:\.0+)? ?"? ?[,;| ] ?(.+?)[,; ]*""", line)
-        if row:
-            entries.append(Entry(tidy(next(csv.reader([row[2]], delimiter="\t"))[0]), int(row[1])))
-        elif entries and line.strip(',;" '):  # above the first row is the header
-            raise InputError(f"line {number} is {line!r}; expected a pixel value, then a class name")
+    # Spreadsheets separate by comma, semicolon or tab, depending on the country.
+    delimiter = max(",;\t", key=lambda mark: sum(mark in line for _, line in lines))
+    table = csv.reader((line for _, line in lines), delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [(table.line_num, [tidy(cell) for cell in row]) for row in table if any(map(tidy, row))]
+    except csv.Error as error:
+        raise InputError(f"line {table.line_num}: {error}") from None
+    value_column, name_column = 0, 1
+    for index, (_, row) in enumerate(rows):
+        values = [column for column, cell in enumerate(row) if _VALUE_HEADING.fullmatch(cell)]
+        names = [column for column, cell in enumerate(row) if _NAME_HEADING.fullmatch(cell)]
+        if values and names:
+            value_column, name_column, rows = values[0], names[0], rows[index + 1 :]
+            break
+    entries = []
+    for number, row in rows:
+        cells = dict(enumerate(row))
+        value = re.fullmatch(r"(\d{1,5})(?:[.,]0+)?", cells.get(value_column, ""))
+        if not value or not cells.get(name_column):
+            raise InputError(
+                f"line {number} is {row}; expected the columns 'Pixel Value' (a number) and 'Class'"
+            )
+        entries.append(Entry(cells[name_column], int(value[1])))
     return sorted(entries, key=lambda entry: entry.value)
 
 

@@ -4,6 +4,7 @@ import os
 import unicodedata
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
@@ -53,10 +54,10 @@ class File:
             raise InputError(f"cannot be read from the zip: {error}") from None
 
     def text(self) -> str:
-        try:
-            return self.read(MAX_TEXT_BYTES).decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError("not UTF-8 text; save it again with the encoding UTF-8") from None
+        text = self.read(MAX_TEXT_BYTES).decode("utf-8-sig", errors="replace")
+        if "\ufffd" in text or "\0" in text:
+            raise InputError("not UTF-8 text; save it again with the encoding UTF-8")
+        return text
 
 
 def list_files(path: Path) -> list[File]:
@@ -82,13 +83,17 @@ def _list_zip(path: Path) -> list[File]:
             f"{path} is over the limit for a zip ({MAX_ZIP_FILES:,} files, "
             f"{MAX_ZIP_BYTES >> 30} GiB unpacked); unpack it and give the folder"
         )
-    files = []
+    visible = []
     for member in members:
         name = member.filename.replace("\\", "/")  # as some Windows tools write them
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()  # macOS writes UTF-8 without saying so
         parts = PurePosixPath(name.lstrip("/")).parts
         if not name.endswith("/") and not any(map(is_hidden, parts)):
-            files.append(File("/".join(parts), path, member.filename))
-    return files
+            visible.append((parts, member.filename))
+    # The folder that was zipped is no part of the names: it may well be called "test" or "labels".
+    wrapper = len(os.path.commonprefix([parts[:-1] for parts, _ in visible]))
+    return [File("/".join(parts[wrapper:]), path, member) for parts, member in visible]
 
 
 @lru_cache(maxsize=4)

@@ -11,7 +11,7 @@ from textond.trainer.datasets.dataset import Reading
 from textond.trainer.datasets.files import File
 from textond.trainer.datasets.findings import Findings, Pair
 from textond.trainer.datasets.json_files import parse_json, validate
-from textond.trainer.datasets.mask_layouts import find_layout
+from textond.trainer.datasets.mask_layouts import find_layouts
 from textond.trainer.datasets.masks import read_masks
 
 
@@ -37,14 +37,17 @@ def read_labels(
         candidates.append(
             _Candidate("LabelMe", len(drawings), drawings[0][0], partial(labelme.read_labelme, drawings))
         )
-    if found := find_layout(files):
-        layout, masks = found
-        candidates.append(_Candidate(layout.name, len(masks), masks[0], partial(read_masks, layout)))
+    if layouts := list(find_layouts(files)):
+        layout, example, pairs = max(layouts, key=lambda found: found[2])
+        if pairs or not (drawings or catalogues):  # else it was only a folder that is called "labels"
+            candidates.append(_Candidate(layout.name, pairs, example, partial(read_masks, layout)))
     if catalogues:
         pictures = sum(len(document.images) for _, document in catalogues)
         candidates.append(_Candidate("COCO", pictures, catalogues[0][0], partial(coco.read_coco, catalogues)))
     if not candidates:
-        findings.problems += in_json.problems
+        if in_json.problems:
+            findings.problems += in_json.problems
+            return "JSON", Classes([]), []
         raise InputError(
             f"no labels were found among its {len(files)} files. Expected images/ and masks/ with "
             "classes.txt, LabelMe or COCO JSON, or masks as CVAT, Roboflow, VOC, MSRC or CamVid lay them out"

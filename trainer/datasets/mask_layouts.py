@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from textond.trainer.datasets.class_list import Entry, numbered, voc_colour
@@ -47,7 +47,7 @@ LAYOUTS = (
     ),
     Layout("MSRC", r"(.*/)?groundtruth/(.+)_gt", _MSRC_LEGEND),
     Layout("CamVid", r"(.*/)?(train|val|test)annot(/.+)"),
-    Layout("images and masks", r"(.*/)?(?:masks?|labels|annotations)/(.+)"),
+    Layout("images and masks", r"(.*/)?(?:masks?|labels|annotations)/(?!(?:.*/)?images/)(.+)"),
     Layout("Roboflow masks", r"(.+)_mask"),
 )
 
@@ -56,12 +56,11 @@ def _without_extension(file: File) -> str:
     return str(file.folded)[: -len(file.folded.suffix)]
 
 
-def find_layout(files: Sequence[File]) -> tuple[Layout, list[File]] | None:
-    """The layout that these files follow, and the masks among them."""
+def find_layouts(files: Sequence[File]) -> Iterator[tuple[Layout, File, int]]:
+    """Each layout that finds masks among these files, with the first, and how many have a picture."""
     for layout in LAYOUTS:
-        if masks := [file for file in files if layout.mask_key(file) is not None]:
-            return layout, masks
-    return None
+        if first := next((file for file in files if layout.mask_key(file) is not None), None):
+            yield layout, first, len(pair_masks(files, layout, Findings()))
 
 
 def pair_masks(files: Sequence[File], layout: Layout, findings: Findings) -> list[tuple[File, File]]:

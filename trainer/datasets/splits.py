@@ -141,6 +141,6 @@ def describe_leaks(splits: dict[str, list[Sample]]) -> list[str]:
             if close := int((distances < NEAR_DUPLICATE).sum()):
                 notes.append(
                     f"{close} of the {len(samples)} {split} pictures are near-duplicates of training "
-                    f"pictures, so accuracy on the {split} split will be too high."
+                    f"pictures, so those will score higher than new ones would."
                 )
     return notes

@@ -74,7 +74,7 @@ def plain(write, photo, truth):
         lambda t: coloured(t, [voc_colour(value) for value in range(256)]),
         optimised,
     ],
-    ids=["grey", "palette", "grey-palette", "16-bit", "16-bit-void", "rgb", "alpha", "padding", "transparent", "voc", "optimised"],
+    ids="grey palette grey-palette 16-bit 16-bit-void rgb alpha padding clear voc small".split(),  # noqa: SIM905
 )
 def test_index_masks_however_saved(plain, truth, save):
     np.testing.assert_array_equal(labels_of(plain(save(truth))), truth)
@@ -124,6 +124,7 @@ def test_class_lists_however_typed(plain, truth, text):
     [
         ({"classes": "sky\n\ngrass\nbrick"}, "classes.txt: line 2 is empty"),
         ({"classes": NAMES.encode("utf-16")}, "classes.txt: not UTF-8"),
+        ({"classes": "Classes:\n" + NAMES}, "line 1 is a heading"),
         ({"classes": ""}, "lists no classes"),
         ({"classes": None}, "there is no class list"),
         ({"classes": "\n".join(f"c{n}" for n in range(256))}, "limit is 255"),
@@ -241,6 +242,7 @@ def test_original_msrc_download(write, photo, truth):
     [
         "Pixel Value, Class\n0, sky\n1, grass\n2, brick",
         '\ufeff"Pixel Value";"Class"\r\n"2";"brick"\r\n"0";"sky"\r\n;\r\n"1";"grass"\r\n',
+        "My export,,\nClass,checked,Pixel Value\nsky,yes,0\ngrass,no,1.0\nbrick,,2\n",
         "0\tsky\n1\tgrass\n2\tbrick\n",
     ],
 )
@@ -313,6 +315,13 @@ def test_zip_from_a_mac(plain, write, truth, tmp_path):
     np.testing.assert_array_equal(sample.load()[1], truth)
 
 
+@pytest.mark.parametrize("name", ["test", "labels", "masks"])
+def test_the_name_of_the_zipped_folder_means_nothing(write, photo, truth, tmp_path, name):
+    write({"images/a.png": photo(), "masks/a.png": truth, "classes.txt": NAMES}, name)
+    dataset = load_dataset(shutil.make_archive(tmp_path / "export", "zip", tmp_path, name))
+    assert [sample.name for sample in dataset.splits["train"]] == ["images/a.png"]
+
+
 def test_zip_limits(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("masks/a.png", bytes(2000))
@@ -324,6 +333,7 @@ def test_zip_limits(tmp_path, monkeypatch):
         load_dataset(tmp_path / "cut.zip")
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_huge_masks_are_refused_undecoded(plain):
     small_file = io.BytesIO()
     Image.new("1", (10_000, 10_000)).save(small_file, "PNG")

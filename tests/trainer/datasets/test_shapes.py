@@ -13,6 +13,9 @@ from pycocotools import mask as coco_mask
 from textond.pipeline.errors import InputError
 from textond.trainer.datasets import Reading, load_dataset, survey_dataset
 
+# pycocotools has yet to catch up with NumPy 2.
+pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
+
 
 def base64_png(pixels):
     buffer = io.BytesIO()
@@ -98,6 +101,13 @@ def test_labels_txt_gives_the_order_and_catches_typos(write, photo):
 def test_labelme_finds_its_picture(write, photo, picture, written):
     folder = write({picture: photo(), "labels/a.json": labelme(SKY, GRASS, imagePath=written)})
     assert load_dataset(folder).samples[0].name == picture
+
+
+def test_pictures_in_a_folder_called_labels_are_not_masks(write, photo):
+    folder = write({"labels/a.png": photo(), "labels/b.png": photo(), "labels/a.json": labelme(SKY, GRASS)})
+    dataset = load_dataset(folder)
+    assert dataset.format == "LabelMe"
+    assert "Left out, because they have no labels: labels/b.png." in dataset.notes
 
 
 def test_the_embedded_picture_is_the_one_that_was_labelled(write, photo, tmp_path):

@@ -1,0 +1,192 @@
+"""The `trainer` command, as a user runs it."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from textond.pipeline import Segmenter
+from textond.trainer.cli import main
+from textond.trainer.datasets import Reading, load_dataset
+
+QUICK = ["--set", "stumps=64", "--set", "pools=1"]
+
+
+def trainer(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def as_json(*arguments):
+    return json.loads(trainer(*arguments, "--json").stdout)
+
+
+@pytest.fixture
+def labelled(tmp_path, scene):
+    """Writes a data set of scenes, with the class list and mask values in a given order."""
+
+    def labelled(count, names=("sky", "grass", "brick"), values=(0, 1, 2), folder="data"):
+        for part in ("images", "masks"):
+            (tmp_path / folder / part).mkdir(parents=True)
+        for seed in range(count):
+            bgr, labels = scene(100 + seed, 96, 128)
+            cv2.imwrite(tmp_path / folder / f"images/{seed}.png", bgr)
+            cv2.imwrite(tmp_path / folder / f"masks/{seed}.png", np.array(values, np.uint8)[labels])
+        (tmp_path / folder / "classes.txt").write_text("\n".join(names))
+        return tmp_path / folder
+
+    return labelled
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, textond.trainer.cli; print(*{'numpy', 'cv2', 'numba', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+def test_export_says_how_good_the_model_is(tiny_dataset, tmp_path):
+    output = trainer("export", tiny_dataset, "-o", tmp_path / "new/a.model", *QUICK).output
+    measured = as_json("inspect", tmp_path / "new/a.model")["report"]["validation"]["global"]
+    assert f"global accuracy {measured:.1f}%" in output
+    assert [path.name for path in (tmp_path / "new").iterdir()] == ["a.model"]
+
+
+def test_export_from_strokes_on_one_picture(tmp_path, scene):
+    bgr, labels = scene(1, 192, 256)
+    shapes = []
+    for index, name in enumerate(["sky", "grass", "brick"]):
+        inside = np.argwhere(cv2.erode((labels == index).astype(np.uint8), np.ones((13, 13))))
+        spots = inside[np.linspace(0, len(inside) - 1, 8).astype(int), ::-1].tolist()
+        shapes += [{"label": name, "shape_type": "point", "points": [spot]} for spot in spots]
+    cv2.imwrite(tmp_path / "a.png", bgr)
+    (tmp_path / "a.json").write_text(json.dumps({"imagePath": "a.png", "shapes": shapes}))
+    assert (
+        "No accuracy was measured" in trainer("export", tmp_path, "-o", tmp_path / "a.model", *QUICK).output
+    )
+    segmenter = Segmenter.load(tmp_path / "a.model")
+    names = np.array(segmenter.classes)[segmenter.segment(bgr).labels]
+    assert (names == np.array(["sky", "grass", "brick"])[labels]).mean() > 0.8
+
+
+def test_bad_data_leaves_the_old_model(labelled, tiny_model, tmp_path):
+    model = shutil.copy(tiny_model, tmp_path)
+    output = trainer("export", labelled(2, values=(0, 1, 9)), "-o", model, status=1).output
+    assert "masks/0.png" in output
+    assert "masks/1.png" in output
+    assert Path(model).read_bytes() == tiny_model.read_bytes()
+
+
+def test_ctrl_c_leaves_the_old_model(tiny_dataset, tiny_model, tmp_path):
+    model = Path(shutil.copy(tiny_model, tmp_path))
+    command = [Path(sys.executable).with_name("trainer"), "export", tiny_dataset, "-o", model]
+    command += ["--set", "stumps=65536", "--set", "pools=1024"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()  # the data set has been read
+        time.sleep(2)
+        process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert "Traceback" not in errors
+    assert model.read_bytes() == tiny_model.read_bytes()
+
+
+def test_evaluate_scores_what_the_segmenter_gives(labelled, tiny_model):
+    folder = labelled(3)
+    segmenter = Segmenter.load(tiny_model)
+    pairs = [sample.load() for sample in load_dataset(folder).samples]
+    for without in ([], ["stumps", "colour"]):
+        right = [segmenter.without(*without).segment(bgr).labels == truth for bgr, truth in pairs]
+        scores = as_json("evaluate", tiny_model, folder, *(f"--without={term}" for term in without))
+        assert scores["global"] == pytest.approx(100 * np.mean(right))
+    assert {"global", "class_average", "miou", "per_class"} <= scores.keys()
+
+
+def test_evaluate_matches_classes_by_name(labelled, tiny_model):
+    plain = as_json("evaluate", tiny_model, labelled(3))
+    shuffled = labelled(3, ("Brick", "sky", "grass"), (1, 2, 0), "shuffled")
+    assert as_json("evaluate", tiny_model, shuffled) == plain
+    renamed = as_json("evaluate", tiny_model, labelled(3, ("sky", "grass", "wall"), folder="renamed"))
+    assert renamed["per_class"]["wall"]["accuracy"] == 0
+    assert renamed["per_class"]["sky"] == plain["per_class"]["sky"]
+    assert (
+        "none matches" in trainer("evaluate", tiny_model, labelled(1, "abc", folder="other"), status=1).output
+    )
+
+
+def test_evaluate_names_what_it_cannot_find(labelled, tiny_model):
+    folder = labelled(1)
+    assert "no test split" in trainer("evaluate", tiny_model, folder, "--split", "test", status=1).output
+    assert "no term 'x'" in trainer("evaluate", tiny_model, folder, "--without", "x", status=1).output
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_report_stands_alone_in_a_browser(labelled, tiny_model, tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    markup = "<img src=x>{{ 7 }}"
+    folder = labelled(3, ("sky", "grass", markup))
+    scores = as_json("evaluate", tiny_model, folder, "--report", tmp_path / "report.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto((tmp_path / "report.html").as_uri())
+        assert [url for url in requested if not url.startswith("data:")] == [page.url]
+        assert f"{scores['global']:.1f}%" in page.inner_text(".figures")
+        assert page.locator("#classes tbody th").all_inner_texts() == ["sky", "grass", markup]
+        assert page.locator("#confusion tbody td").count() == 3 * 4
+        assert "without edges" in page.inner_text("#ablation")
+        widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert len(widths) == 1 + 3 * 3  # the learning curve, and each picture beside its truth and prediction
+    assert all(widths)
+
+
+def test_inspect(labelled, tmp_path):
+    folder = labelled(2)
+    facts = as_json("inspect", folder, "--sheet", tmp_path / "sheet.png")
+    masks = np.array([Image.open(path) for path in (folder / "masks").iterdir()])
+    assert facts["images"] == 2
+    assert facts["pixels"] == {name: (masks == i).sum() for i, name in enumerate(["sky", "grass", "brick"])}
+    assert Image.open(tmp_path / "sheet.png").width > 2 * 320
+
+    (folder / "images/1.png").write_bytes(b"")
+    output = trainer("inspect", folder, "--sheet", tmp_path / "sheet.png", status=1).output
+    assert "Problem: images/1.png" in output
+    assert "1 pictures" in output
+
+
+def test_suggest(tiny_model, scene, tmp_path):
+    frames, output = tmp_path / "frames", tmp_path / "suggested"
+    frames.mkdir()
+    for copy in range(4):
+        cv2.imwrite(frames / f"usual{copy}.png", scene(1, 192, 256)[0] // 2 * 2 + copy % 2)
+    cv2.imwrite(frames / "other.png", scene(2, 192, 256)[0])
+    strange = cv2.resize(np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8), (256, 192))
+    cv2.imwrite(frames / "strange.png", strange)
+
+    picked = as_json("suggest", tiny_model, frames, "-o", output, "-n", 3)["suggestions"]
+    stems = [Path(suggestion["source"]).stem.rstrip("0123") for suggestion in picked]
+    assert stems[0] == "strange"
+    assert sorted(stems) == ["other", "strange", "usual"]
+
+    # The files are a data set, whose labels are the model's predictions.
+    dataset, segmenter = load_dataset(output, reading=Reading("class")), Segmenter.load(tiny_model)
+    for sample in dataset.samples:
+        bgr, labels = sample.load()
+        predicted = np.array(segmenter.classes)[segmenter.segment(bgr).labels]
+        assert (np.array(dataset.classes)[labels] == predicted).mean() > 0.93
+
+    (output / "other.json").write_text("corrected by hand")
+    cv2.imwrite(frames / "other.png", scene(3, 192, 256)[0])
+    again = as_json("suggest", tiny_model, frames, "-o", output)["suggestions"]
+    assert [Path(suggestion["file"]).name for suggestion in again] == ["other-2.json"]
+    assert (output / "other.json").read_text() == "corrected by hand"
