@@ -1,0 +1,84 @@
+"""The CRF on the grid (TextonBoost, section 3): colour ICM around graph cuts with Potts edges."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from textond.pipeline import colour, simd
+from textond.pipeline.arrays import F32, U8
+from textond.pipeline.expansion import U32, expand, grid_graph, potts
+from textond.pipeline.frame import Frame
+from textond.pipeline.kernel_cache import kernel
+from textond.pipeline.model import Crf
+from textond.pipeline.scores import contenders
+from textond.pipeline.simd import FLOATS
+
+
+class Labelling(NamedTuple):
+    """Labels of the grid's cells, as places in the short list of classes that contend in this frame."""
+
+    classes: U8
+    places: U8  # (cells,)
+    costs: F32  # (classes, cells), without the colour term
+    colour_model: tuple[F32, F32] | None = None  # the mixture and the class table
+
+    @property
+    def labels(self) -> U8:
+        return self.classes[self.places]
+
+
+@kernel
+def edge_weights(colours: U8, edges: U32, contrast: float, constant: float) -> F32:
+    """Eq. 3: contrast * exp(-β |colour difference|²) + constant, with β set by the mean difference."""
+    count = len(edges)
+    weights = np.zeros(count + FLOATS, np.float32)
+    overall = 0
+    for edge in range(count):
+        squared = 0
+        for channel in range(3):
+            difference = np.int32(colours[edges[edge, 0], channel]) - np.int32(
+                colours[edges[edge, 1], channel]
+            )
+            squared += difference * difference
+        weights[edge] = squared
+        overall += squared
+    beta = count / (2.0 * max(overall, 1))
+    for edge in range(0, count, FLOATS):
+        falling = simd.exp(simd.maximum(simd.load(weights, edge, FLOATS) * -beta, -20.0))
+        simd.store(weights, edge, falling * contrast + constant)
+    return weights[:count]
+
+
+def label_grid(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) -> Labelling:
+    """Minimise the CRF's energy over the classes that win in some cell.
+
+    The search starts from each cell's winner, or from `previous` where that holds a contender.
+    """
+    classes, costs, places = contenders(scores)
+    if previous is not None:
+        place_of = np.full(256, len(classes), np.uint8)
+        place_of[classes] = np.arange(len(classes))
+        np.copyto(places, place_of[previous], where=place_of[previous] < len(classes))
+    frame.lap("cuts")
+    if len(classes) == 1:
+        return Labelling(classes, places, costs)
+    colours = frame.cell_colours
+    graph = grid_graph(frame.rows, frame.columns)
+    weights = edge_weights(colours, graph.edges, crf.edge_contrast, crf.edge_constant)
+    pair_costs, order = potts(len(classes)), range(len(classes))
+    if not crf.colour_power:
+        expand(graph, weights, costs, pair_costs, places, order)
+        frame.lap("cuts")
+        return Labelling(classes, places, costs)
+    frame.lap("cuts")
+    mixture = colour.fit_mixture(colours)
+    shares = colour.soft_assign(mixture, colours)
+    for _ in range(crf.iterations if previous is None else 1):
+        table = colour.class_table(shares, places, len(classes), crf.colour_power)
+        coloured = colour.with_colour(costs, shares, table)
+        frame.lap("colour")
+        # A class that has lost its last cell has no colours left to win one back with.
+        alive = np.flatnonzero(np.bincount(places)).tolist()
+        expand(graph, weights, coloured, pair_costs, places, alive)
+        frame.lap("cuts")
+    return Labelling(classes, places, costs, (mixture, table))

@@ -1,0 +1,203 @@
+"""What a model holds. Kernels check no index, so every shape and range is checked here."""
+
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainValidator, model_validator
+
+from textond.pipeline.arrays import F32, I8, I16, MAX_CLASSES, U16
+
+MAX_WORKING_SIZE = 2048
+MAX_WORDS = 16384
+MAX_STUMPS = 65536
+MAX_COUNT = np.iinfo(np.uint16).max
+_MAX_MAGNITUDE = 1e6  # keeps every sum finite: PyMaxflow takes NaN without a word
+
+Descriptor = Literal["filters", "colour", "gradients", "pattern"]
+DIMENSIONS: dict[Descriptor, int] = {"filters": 17, "colour": 3, "gradients": 72}
+PATTERN_WORDS = 3**5
+
+
+def _need(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def _checked_array(dtype: type[np.generic], dimensions: int, value: Any) -> Any:
+    _need(
+        isinstance(value, np.ndarray) and value.dtype == dtype and value.ndim == dimensions and value.size,
+        f"must be a {dimensions}-dimensional array of {np.dtype(dtype)}, not empty",
+    )
+    _need(value.dtype.kind != "f" or np.all(np.abs(value) <= _MAX_MAGNITUDE), "holds a value out of range")
+    return np.array(value, order="C")
+
+
+def _array(dtype: type[np.generic], dimensions: int) -> PlainValidator:
+    return PlainValidator(partial(_checked_array, dtype, dimensions))
+
+
+Weight = Annotated[float, Field(ge=0, le=1000)]
+Byte = Annotated[int, Field(ge=0, le=255)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def replace(self, **changes: object) -> Self:
+        """A checked copy with some fields changed."""
+        return type(self).model_validate({**dict(self), **changes})
+
+
+class Level(Part):
+    """One level of a codebook: a descriptor x at node n goes to argmax(x @ weights[n] + bias[n])."""
+
+    weights: Annotated[F32, _array(np.float32, 3)]  # (nodes, dimensions, branches)
+    bias: Annotated[F32, _array(np.float32, 2)]  # (nodes, branches)
+
+
+class Textons(Part):
+    """One kind of texton: a descriptor at every `step` pixels of the frame shrunk `shrink` times."""
+
+    descriptor: Descriptor
+    shrink: Literal[1, 2, 4, 8]
+    step: Literal[1, 2, 4]
+    levels: Annotated[tuple[Level, ...], Field(max_length=3)] = ()
+
+    @property
+    def stride(self) -> int:
+        return self.shrink * self.step
+
+    @property
+    def word_counts(self) -> list[int]:
+        """The number of words in each of this kind's texton maps, one map a level."""
+        return [level.bias.size for level in self.levels] or [PATTERN_WORDS]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _need(bool(self.levels) == (self.descriptor in DIMENSIONS), "the codebook does not suit the kind")
+        nodes = 1
+        for level in self.levels:
+            branches = level.bias.shape[1]
+            _need(level.bias.shape[0] == nodes, "a codebook level has the wrong number of nodes")
+            _need(
+                level.weights.shape == (nodes, DIMENSIONS[self.descriptor], branches), "wrong codebook shape"
+            )
+            nodes *= branches
+        return self
+
+
+class Stumps(Part):
+    """Stump s adds votes[s] * unit where its rectangle holds more than thresholds[s] of words[s]."""
+
+    kind: Literal["stumps"] = "stumps"
+    weight: Weight = 1.0
+    textons: Annotated[tuple[Textons, ...], Field(min_length=1, max_length=16)]
+    words: Annotated[U16, _array(np.uint16, 1)]
+    rectangles: Annotated[I16, _array(np.int16, 2)]  # top, left, bottom, right; in cells from the cell
+    thresholds: Annotated[U16, _array(np.uint16, 1)]
+    votes: Annotated[I8, _array(np.int8, 2)]  # (stumps, classes)
+    unit: Annotated[float, Field(gt=0, le=1)]
+    bias: Annotated[F32, _array(np.float32, 1)]
+
+    def check(self, classes: int, delta: int) -> None:
+        count = len(self.words)
+        _need(count <= MAX_STUMPS, f"more than {MAX_STUMPS} stumps")
+        _need(self.rectangles.shape == (count, 4) and self.thresholds.shape == (count,), "uneven stumps")
+        _need(self.votes.shape == (count, classes) and self.bias.shape == (classes,), "wrong vote shape")
+        vocabulary = sum(sum(kind.word_counts) for kind in self.textons)
+        _need(self.words.max() < vocabulary <= MAX_WORDS, "a stump's texton is not in the codebooks")
+        sides = self.rectangles[:, 2:].astype(np.int64) - self.rectangles[:, :2]
+        _need(sides.min() > 0, "a stump's rectangle is empty")
+        _need(sides.max() <= longest_rectangle(self.textons, delta), "a stump's count could overflow")
+
+
+def longest_rectangle(textons: tuple[Textons, ...], delta: int) -> int:
+    """The longest side, in cells, at which a count of textons always fits 16 bits."""
+    return (int(MAX_COUNT**0.5) - 1) * min(kind.stride for kind in textons) // delta
+
+
+class Location(Part):
+    """Log-frequency of each class over the picture, mapped onto a square (TextonBoost, eq. 7)."""
+
+    kind: Literal["location"] = "location"
+    weight: Weight
+    table: Annotated[F32, _array(np.float32, 3)]
+
+    def check(self, classes: int, delta: int) -> None:
+        _need(self.table.shape[2] == classes, "the location table has the wrong number of classes")
+
+
+class Network(Part):
+    """A frozen ONNX feature extractor, and a small classifier on its feature maps.
+
+    The classifier's hidden layer is the sum of each map's projection, brought to the finest
+    map's size, and of the projection of the last map's mean.
+    """
+
+    kind: Literal["network"] = "network"
+    weight: Weight = 1.0
+    scale: Annotated[float, Field(ge=0.1, le=4)]  # of the network's input, against the working size
+    onnx: Annotated[bytes, Field(strict=True, repr=False)]
+    projections: Annotated[tuple[Annotated[F32, _array(np.float32, 2)], ...], Field(min_length=2)]
+    hidden_bias: Annotated[F32, _array(np.float32, 1)]
+    classifier: Annotated[F32, _array(np.float32, 2)]  # (hidden, classes)
+    bias: Annotated[F32, _array(np.float32, 1)]
+
+    def check(self, classes: int, delta: int) -> None:
+        """The graph's own outputs are checked against the projections whenever it runs."""
+        hidden = len(self.hidden_bias)
+        _need(all(matrix.shape[1] == hidden <= 1024 for matrix in self.projections), "wrong projection shape")
+        _need(
+            self.classifier.shape == (hidden, classes) and len(self.bias) == classes, "wrong classifier shape"
+        )
+
+
+Term = Annotated[Stumps | Location | Network, Field(discriminator="kind")]
+
+
+class Crf(Part):
+    edge_contrast: Weight  # Potts cost between cells of one colour, falling to none at a sharp edge
+    edge_constant: Weight  # Potts cost between any two cells
+    colour_power: Weight
+    iterations: Annotated[int, Field(ge=1, le=8)]  # of colour model, then graph cuts
+    borders: Literal["cut", "vote", "blocks"]
+    class_bias: Annotated[F32, _array(np.float32, 1)]
+
+
+class Familiar(Part):
+    """The range of each picture statistic in training, and how far outside it a frame may lie."""
+
+    low: Annotated[F32, _array(np.float32, 1)]
+    high: Annotated[F32, _array(np.float32, 1)]
+    margin: Annotated[F32, _array(np.float32, 1)]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _need(len(self.low) == len(self.high) == len(self.margin) == len(STATISTICS), "wrong length")
+        _need(self.margin.min() >= 1e-3, "a margin is too small")
+        return self
+
+
+STATISTICS = ("brightness", "contrast", "detail", "colourfulness", "shadows", "aspect ratio")
+
+
+class Model(Part):
+    classes: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(max_length=MAX_CLASSES)]
+    colours: tuple[tuple[Byte, Byte, Byte], ...]
+    working_size: Annotated[int, Field(ge=16, le=MAX_WORKING_SIZE)]
+    delta: Annotated[int, Field(ge=1, le=32)]
+    terms: Annotated[tuple[Term, ...], Field(max_length=8)]
+    crf: Crf
+    familiar: Familiar
+    options: dict[str, JsonValue] = {}
+    report: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        classes = len(self.classes)
+        _need(classes == len(set(self.classes)) >= 2, "needs two or more classes, each with its own name")
+        _need(len(self.colours) == len(self.crf.class_bias) == classes, "needs a colour and a bias a class")
+        for term in self.terms:
+            term.check(classes, self.delta)
+        return self

@@ -1,0 +1,175 @@
+"""Pretrained features as a unary term: a frozen network in ONNX Runtime, then a small classifier."""
+
+import os
+
+import numpy as np
+
+from textond.pipeline import simd
+from textond.pipeline.arrays import F32, U8, aligned
+from textond.pipeline.errors import ModelError, require_extra
+from textond.pipeline.frame import Frame, Window, resize_picture
+from textond.pipeline.integral import aligned_zeros
+from textond.pipeline.kernel_cache import kernel
+from textond.pipeline.model import Network
+from textond.pipeline.scores import add_resized, pad_classes
+from textond.pipeline.simd import FLOATS
+
+# ImageNet's, for red, green and blue.
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+_GAIN = 1 / (np.array([0.229, 0.224, 0.225], np.float32) * 255)
+# A strided convolution centres its outputs on every n-th pixel. With sides of a multiple of the
+# stride plus one, each feature map then runs exactly from one edge of the picture to the other.
+_STRIDE = 16
+_MAX_SIDE = 4096
+
+
+class Backbone:
+    """An ONNX graph from one (1, 3, height, width) picture to feature maps."""
+
+    def __init__(self, graph: bytes, scale: float) -> None:
+        require_extra("pretrained", "A model with pretrained features", "onnxruntime")
+        import onnxruntime
+
+        settings = onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = settings.inter_op_num_threads = 1
+        settings.log_severity_level = 4  # its errors are raised as well
+        # No file lies under the null device, so the graph cannot read weights from any other file.
+        settings.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+        try:
+            self._session = onnxruntime.InferenceSession(graph, settings, providers=["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no other base
+            raise ModelError(f"the network must be one whole ONNX file that loads: {error}") from error
+        inputs = self._session.get_inputs()
+        if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].type != "tensor(float)":
+            raise ModelError("the network must take one float32 input of shape (1, 3, height, width)")
+        self._input, self._scale = inputs[0].name, scale
+        self._fixed_sides = [side if isinstance(side, int) else 0 for side in inputs[0].shape[2:]]
+        if max(self._fixed_sides) > _MAX_SIDE:
+            raise ModelError(f"the network's input is over the limit of {_MAX_SIDE} pixels a side")
+
+    def features(self, bgr: U8) -> list[F32]:
+        """Each output as (channels, height, width), in the graph's order."""
+        height, width = (
+            fixed or max(2, round(side * self._scale / _STRIDE)) * _STRIDE + 1
+            for fixed, side in zip(self._fixed_sides, bgr.shape[:2], strict=True)
+        )
+        try:
+            outputs = self._session.run(None, {self._input: _normalise(resize_picture(bgr, height, width))})
+        except Exception as error:
+            raise ModelError(f"the network fails on a {width}x{height} picture: {error}") from error
+        for output in outputs:
+            is_map = isinstance(output, np.ndarray) and output.ndim in (2, 4) and output.dtype == np.float32
+            if not is_map or len(output) != 1 or not output.size:
+                raise ModelError("each output of the network must be float32 (1, channels[, height, width])")
+        return [output[0] if output.ndim == 4 else output[0, :, None, None] for output in outputs]
+
+
+@kernel
+def _normalise(bgr: U8) -> F32:
+    height, width, _ = bgr.shape
+    pixels = bgr.reshape(-1)
+    out = np.empty((3, height * width), np.float32)
+    red, green, blue = out[0], out[1], out[2]
+    for index in range(height * width):
+        blue[index] = (np.float32(pixels[np.uint64(3 * index)]) - _MEAN[2]) * _GAIN[2]
+        green[index] = (np.float32(pixels[np.uint64(3 * index + 1)]) - _MEAN[1]) * _GAIN[1]
+        red[index] = (np.float32(pixels[np.uint64(3 * index + 2)]) - _MEAN[0]) * _GAIN[0]
+    return out.reshape(1, 3, height, width)
+
+
+def with_mean(maps: list[F32]) -> list[F32]:
+    """The maps, and the last one's mean over the picture as one more."""
+    return [*maps, _mean(maps[-1])]
+
+
+@kernel
+def _mean(features: F32) -> F32:
+    means = np.empty((len(features), 1, 1), np.float32)
+    for channel, values in enumerate(features.reshape(len(features), -1)):
+        mass = np.float32(0)
+        for index in range(len(values)):
+            mass += values[index]
+        means[channel] = mass / len(values)
+    return means
+
+
+class NetworkScorer:
+    def __init__(self, network: Network) -> None:
+        self._backbone = Backbone(network.onnx, network.scale)
+        self._projections = [aligned(pad_classes(matrix)) for matrix in network.projections]
+        self._channels = [len(matrix) for matrix in network.projections]
+        self._hidden_bias = pad_classes(network.hidden_bias)
+        self._classifier = aligned(pad_classes(network.classifier))
+        self._bias, self._weight = pad_classes(network.bias), network.weight
+
+    def add_scores(self, frame: Frame, window: Window, scores: F32) -> None:
+        maps = with_mean(self._backbone.features(frame.bgr))
+        frame.lap("network")
+        if [len(features) for features in maps] != self._channels:
+            raise ModelError("the network's outputs do not match its classifier")
+        hidden = self._hidden_bias.reshape(1, 1, -1)
+        for index in sorted(range(len(maps)), key=lambda index: maps[index][0].size):
+            hidden = _project(maps[index], self._projections[index], hidden)
+        coarse = _classify(hidden, self._classifier, self._bias)
+        if not np.isfinite(coarse).all():
+            raise ModelError("the network gives values that are not finite")
+        add_resized(coarse, self._weight, scores, True)
+        frame.lap("classifier")
+
+
+@kernel
+def _project(features: F32, matrix: F32, coarser: F32) -> F32:
+    """(height, width, hidden): each place's features times `matrix`, plus `coarser` interpolated there."""
+    channels, height, width = features.shape
+    count, hidden = height * width, matrix.shape[1]
+    flat = features.reshape(channels, count)
+    out: F32 = aligned_zeros((count + 3) * hidden, np.float32)
+    for lane in range(0, hidden, FLOATS):
+        # Four places at once share each load from the matrix.
+        for a in range(0, count, 4):
+            b, c, d = (
+                np.uint64(min(a + 1, count - 1)),
+                np.uint64(min(a + 2, count - 1)),
+                np.uint64(min(a + 3, count - 1)),
+            )
+            sum_a = sum_b = sum_c = sum_d = simd.splat(np.float32(0), FLOATS)
+            for channel in range(channels):
+                row = simd.load(matrix, channel * hidden + lane, FLOATS)
+                sum_a += row * flat[channel, np.uint64(a)]
+                sum_b += row * flat[channel, b]
+                sum_c += row * flat[channel, c]
+                sum_d += row * flat[channel, d]
+            for offset, sums in enumerate((sum_a, sum_b, sum_c, sum_d)):
+                simd.store(out, (a + offset) * hidden + lane, sums)
+    rows, columns, _ = coarser.shape
+    for y in range(height):
+        down = y * (rows - 1) / max(height - 1, 1)
+        upper, lower = int(down) * columns, min(int(down) + 1, rows - 1) * columns
+        for x in range(width):
+            across = x * (columns - 1) / max(width - 1, 1)
+            left, right = int(across), min(int(across) + 1, columns - 1)
+            for lane in range(0, hidden, FLOATS):
+                top = simd.load(coarser, (upper + left) * hidden + lane, FLOATS)
+                top += (simd.load(coarser, (upper + right) * hidden + lane, FLOATS) - top) * (across - left)
+                low = simd.load(coarser, (lower + left) * hidden + lane, FLOATS)
+                low += (simd.load(coarser, (lower + right) * hidden + lane, FLOATS) - low) * (across - left)
+                at = (y * width + x) * hidden + lane
+                simd.store(out, at, simd.load(out, at, FLOATS) + top + (low - top) * (down - int(down)))
+    return out[: count * hidden].reshape(height, width, hidden)
+
+
+@kernel
+def _classify(hidden: F32, classifier: F32, bias: F32) -> F32:
+    height, width, _ = hidden.shape
+    depth = len(bias)
+    flat = hidden.reshape(height * width, -1)
+    out = np.empty((height, width, depth), np.float32)
+    for place in range(height * width):
+        for lane in range(0, depth, FLOATS):
+            sums = simd.load(bias, lane, FLOATS)
+            for unit in range(len(classifier)):
+                sums += simd.load(classifier, unit * depth + lane, FLOATS) * max(
+                    flat[place, unit], np.float32(0)
+                )
+            simd.store(out, place * depth + lane, sums)
+    return out

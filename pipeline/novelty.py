@@ -1,0 +1,56 @@
+"""How unlike the training pictures a frame is: night, infrared, fog, a covered lens, another shape."""
+
+import numpy as np
+
+from textond.pipeline.arrays import F32, U8
+from textond.pipeline.frame import Frame
+from textond.pipeline.kernel_cache import kernel
+from textond.pipeline.model import Familiar
+
+
+def statistics(frame: Frame) -> F32:
+    """The logarithms of the measures that `model.STATISTICS` names."""
+    return _statistics(frame.shrunk(8), frame.width / frame.height)
+
+
+@kernel
+def _statistics(bgr: U8, aspect: float) -> F32:
+    rows, columns, _ = bgr.shape
+    count = rows * columns
+    grey = np.empty((rows, columns), np.int32)
+    darkest = np.zeros(256, np.int32)
+    light = squares = detail = 0
+    warm = green = warm_squares = green_squares = 0
+    for y in range(rows):
+        for x in range(columns):
+            b, g, r = np.int64(bgr[y, x, 0]), np.int64(bgr[y, x, 1]), np.int64(bgr[y, x, 2])
+            level = (b + 2 * g + r) >> 2
+            grey[y, x] = level
+            light, squares = light + level, squares + level * level
+            detail += abs(level - grey[y, max(x - 1, 0)]) + abs(level - grey[max(y - 1, 0), x])
+            warm, warm_squares = warm + r - b, warm_squares + (r - b) ** 2
+            green, green_squares = green + g - level, green_squares + (g - level) ** 2
+            darkest[min(b, g, r)] += 1
+    mean = light / count
+    contrast = np.sqrt(max(squares / count - mean * mean, 0.0))
+    colourfulness = np.sqrt((warm_squares + 4 * green_squares) / count)
+    shadows = seen = 0
+    while seen + darkest[shadows] < 0.02 * count:
+        seen += darkest[shadows]
+        shadows += 1
+    # Each offset is the level under which that measure is mostly noise.
+    measures = (mean + 5, contrast + 2, detail / count + 1, colourfulness + 0.5, shadows + 40.0, aspect)
+    return np.log(np.array(measures)).astype(np.float32)
+
+
+def novelty(measured: F32, familiar: Familiar) -> float:
+    """0 inside the training range; 1 where some statistic lies a whole margin outside it."""
+    return float(_excess(measured, familiar.low, familiar.high, familiar.margin))
+
+
+@kernel
+def _excess(measured: F32, low: F32, high: F32, margin: F32) -> float:
+    worst = 0.0
+    for index in range(len(measured)):
+        worst = max(worst, max(low[index] - measured[index], measured[index] - high[index]) / margin[index])
+    return worst

@@ -1,0 +1,131 @@
+"""Class scores on the grid: float32 (rows, columns, classes padded to whole vectors), higher is likelier."""
+
+import numpy as np
+
+from textond.pipeline import simd
+from textond.pipeline.arrays import F32, I64, U8
+from textond.pipeline.integral import aligned_zeros
+from textond.pipeline.kernel_cache import inlined, kernel
+from textond.pipeline.simd import FLOATS
+
+IMPOSSIBLE = -1e30  # the score in the padding lanes
+
+
+def pad_classes(values: F32, fill: float = 0.0) -> F32:
+    classes = values.shape[-1]
+    out = np.full((*values.shape[:-1], simd.padded(classes)), fill, np.float32)
+    out[..., :classes] = values
+    return out
+
+
+@kernel
+def new_scores(rows: int, columns: int, bias: F32) -> F32:
+    scores: F32 = aligned_zeros(rows * columns * len(bias), np.float32)
+    for cell in range(rows * columns):
+        for lane in range(0, len(bias), FLOATS):
+            simd.store(scores, cell * len(bias) + lane, simd.load(bias, lane, FLOATS))
+    return scores.reshape(rows, columns, len(bias))
+
+
+@inlined
+def neighbours(index: int, fine: int, coarse: int, corners: bool) -> tuple[int, int, np.float32]:
+    """The two of `coarse` samples around one of `fine`, and the second one's weight.
+
+    Samples are the centres of equal parts, or with `corners` run from one edge to the other.
+    """
+    place = (index + 0.5) / fine * (coarse - 1) if corners else (index + 0.5) / fine * coarse - 0.5
+    place = min(max(place, 0.0), coarse - 1.0)
+    return int(place), min(int(place) + 1, coarse - 1), np.float32(place - int(place))
+
+
+@kernel
+def add_resized(coarse: F32, weight: float, scores: F32, corners: bool) -> None:
+    """Add `coarse`, which covers the same picture at its own stride, interpolated bilinearly."""
+    rows, columns, depth = scores.shape
+    height, width, _ = coarse.shape
+    stretched: F32 = aligned_zeros(height * columns * depth, np.float32)
+    for x in range(columns):
+        left, right, share = neighbours(x, columns, width, corners)
+        for y in range(height):
+            for lane in range(0, depth, FLOATS):
+                near = simd.load(coarse, (y * width + left) * depth + lane, FLOATS)
+                far = simd.load(coarse, (y * width + right) * depth + lane, FLOATS)
+                simd.store(
+                    stretched, (y * columns + x) * depth + lane, (near + (far - near) * share) * weight
+                )
+    pitch = columns * depth
+    for y in range(rows):
+        upper, lower, share = neighbours(y, rows, height, corners)
+        for at in range(0, pitch, FLOATS):
+            near = simd.load(stretched, upper * pitch + at, FLOATS)
+            far = simd.load(stretched, lower * pitch + at, FLOATS)
+            before = simd.load(scores, y * pitch + at, FLOATS)
+            simd.store(scores, y * pitch + at, before + near + (far - near) * share)
+
+
+@inlined
+def _best(scores: F32, start: int, depth: int) -> tuple[np.float32, int]:
+    best, winner = np.float32(IMPOSSIBLE), 0
+    for lane in range(0, depth, FLOATS):
+        vector = simd.load(scores, start + lane, FLOATS)
+        top = simd.largest(vector)
+        found = lane + simd.first(vector == top)
+        best, winner = max(top, best), found if top > best else winner
+    return best, winner
+
+
+@kernel
+def contenders(scores: F32) -> tuple[U8, F32, U8]:
+    """The classes that win in some cell, commonest first; their (classes, cells) costs; each cell's winner.
+
+    The winner is a place in the list of classes, and its cost is zero.
+    """
+    depth = scores.shape[2]
+    flat = scores.reshape(-1, depth)
+    winners, best = np.empty(len(flat), np.uint8), np.empty(len(flat), np.float32)
+    wins: I64 = np.zeros(depth, np.int64)
+    for cell in range(len(flat)):
+        best[cell], winners[cell] = _best(flat, cell * depth, depth)
+        wins[winners[cell]] += 1
+    classes, places = np.empty(depth, np.uint8), np.empty(depth, np.uint8)
+    count = 0
+    while count < depth and wins.max() > 0:
+        classes[count] = wins.argmax()
+        places[classes[count]], wins[classes[count]] = count, 0
+        count += 1
+    costs = np.empty((count, len(flat)), np.float32)
+    for cell in range(len(flat)):
+        winners[cell] = places[winners[cell]]
+        for place in range(count):
+            costs[place, cell] = best[cell] - flat[cell, classes[place]]
+    return classes[:count], costs, winners
+
+
+@kernel
+def softmax(scores: F32) -> F32:
+    """Class probabilities, for (n, padded classes) scores."""
+    count, depth = scores.shape
+    out = np.empty_like(scores)
+    for start in range(0, count * depth, depth):
+        best, _ = _best(scores, start, depth)
+        mass = simd.splat(np.float32(0), FLOATS)
+        for at in range(start, start + depth, FLOATS):
+            odds = simd.exp(simd.maximum(simd.load(scores, at, FLOATS) - best, -30.0))
+            simd.store(out, at, odds)
+            mass += odds
+        scale = np.float32(1) / simd.total(mass)
+        for at in range(start, start + depth, FLOATS):
+            simd.store(out, at, simd.load(out, at, FLOATS) * scale)
+    return out
+
+
+@kernel
+def confidence_of(labels: U8, probabilities: F32, delta: int) -> U8:
+    """For each pixel, the probability of its label in its cell, from 0 to 255."""
+    out = np.empty(labels.shape, np.uint8)
+    column_of = np.arange(labels.shape[1]) // delta
+    for y in range(labels.shape[0]):
+        row = probabilities[y // delta]
+        for x in range(labels.shape[1]):
+            out[y, x] = np.uint8(row[column_of[x], labels[y, x]] * np.float32(255) + np.float32(0.5))
+    return out

@@ -1,0 +1,32 @@
+"""Unary terms: each adds its weighted class scores to the grid."""
+
+from typing import Protocol
+
+from textond.pipeline.arrays import F32
+from textond.pipeline.frame import Frame, Window
+from textond.pipeline.model import Location, Stumps, Term
+from textond.pipeline.network import NetworkScorer
+from textond.pipeline.scores import add_resized, pad_classes
+from textond.pipeline.stumps import StumpScorer
+
+
+class Scorer(Protocol):
+    def add_scores(self, frame: Frame, window: Window, scores: F32) -> None:
+        """Add to `scores`, at least within `window`."""
+
+
+class LocationScorer:
+    def __init__(self, location: Location) -> None:
+        self._table, self._weight = pad_classes(location.table), location.weight
+
+    def add_scores(self, frame: Frame, window: Window, scores: F32) -> None:
+        add_resized(self._table, self._weight, scores, False)
+        frame.lap("location")
+
+
+def scorer_for(term: Term) -> Scorer:
+    if isinstance(term, Stumps):
+        return StumpScorer(term)
+    if isinstance(term, Location):
+        return LocationScorer(term)
+    return NetworkScorer(term)

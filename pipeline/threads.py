@@ -1,0 +1,39 @@
+"""One frame, one thread: thread pools ignore CPU quotas and fight each other for cores."""
+
+import os
+import threading
+
+import cv2
+
+
+def use_one_thread() -> None:
+    """Keep this process's libraries to one thread each. Call it before importing numba."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        os.environ[name] = "1"
+    cv2.setNumThreads(1)
+
+
+class _SerialOpenCV:
+    """Holds OpenCV's process-wide thread count at one, and restores it when the last user leaves."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._threads = 1
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._users == 0:
+                self._threads = cv2.getNumThreads()
+                if self._threads != 1:
+                    cv2.setNumThreads(1)
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0 and self._threads != 1:
+                cv2.setNumThreads(self._threads)
+
+
+serial_opencv = _SerialOpenCV()

@@ -1,0 +1,73 @@
+"""A small synthetic data set and a model trained on it, shared by all the tests."""
+
+import cv2
+import numpy as np
+import pytest
+
+CLASSES = ["sky", "grass", "brick"]
+QUICK = {"stumps": "192", "pools": "3", "pool_pictures": "60", "candidates": "1024"}
+
+
+def make_scene(seed=0, height=120, width=160):
+    """A BGR picture of sky over grass with a brick wall somewhere, and its labels."""
+    rng = np.random.default_rng(seed)
+    y, x = np.indices((height, width))
+    horizon = height * (rng.uniform(0.3, 0.6) + 0.05 * np.sin(6 * x / width + rng.uniform(0, 6)))
+    labels = (y > horizon).astype(np.uint8)
+    top, left = int(height * rng.uniform(0.15, 0.5)), int(width * rng.uniform(0.05, 0.6))
+    labels[top : top + height // 3, left : left + width // 3] = 2
+    course = max(2, max(height, width) // 26)
+    mortar = (y % course == 0) | ((x + y // course * course) % (2 * course) == 0)
+    sky = (225, 180, 130) + 30 * (y / height)[..., None] + rng.normal(0, 1.5, (height, width, 3))
+    grass = (50, 140, 70) + rng.normal(0, 18, (height, width, 1))
+    brick = np.where(mortar[..., None], 175, (55, 70, 165)) + rng.normal(0, 5, (height, width, 3))
+    picture = np.choose(labels[..., None], [sky, grass, brick]) * rng.uniform(0.9, 1.1)
+    return np.clip(picture, 0, 255).astype(np.uint8), labels
+
+
+@pytest.fixture(scope="session")
+def scene():
+    return make_scene
+
+
+@pytest.fixture(scope="session")
+def tiny_dataset(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    (folder / "classes.txt").write_text("\n".join(CLASSES) + "\n")
+    for name in ("images", "masks"):
+        (folder / name).mkdir()
+    for seed in range(12):
+        picture, labels = make_scene(100 + seed)
+        cv2.imwrite(str(folder / "images" / f"scene{seed:02}.png"), picture)
+        cv2.imwrite(str(folder / "masks" / f"scene{seed:02}.png"), labels)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def quick_options():
+    """Makes a preset's options, cut down to train in a second or two."""
+    from textond.trainer.learning.options import choose_options
+
+    def make(preset="default", seed=0, backbone=None, **changes):
+        return choose_options(
+            preset, seed, QUICK | {key: str(value) for key, value in changes.items()}, backbone
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_data(tiny_dataset):
+    from textond.trainer.datasets import load_dataset
+    from textond.trainer.datasets.splits import with_validation
+
+    return with_validation(load_dataset(tiny_dataset), 0)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tiny_data, quick_options, tmp_path_factory):
+    from textond.trainer.learning.training import train
+
+    path = tmp_path_factory.mktemp("model") / "tiny.model"
+    path.write_bytes(train(tiny_data, quick_options(), progress=False))
+    return path

@@ -1,0 +1,80 @@
+"""Fresh variations of the training pictures. Learning never sees the same one twice."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
+
+from textond.pipeline.arrays import NO_LABEL, U8
+from textond.trainer.learning.pictures import Picture
+
+# Every way of resampling leaves its own trace in fine texture, so none may be the only one.
+_RESAMPLING = (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST)
+_GREY = np.array([0.114, 0.587, 0.299])
+
+
+@dataclass(frozen=True)
+class Augmenter:
+    pictures: list[Picture]
+    strength: float
+    # The chance of pasting parts of other pictures over one. With few views, that is what stops
+    # a class from being known by its place and its surroundings instead of by its looks.
+    mixing: float
+
+    def vary(self, picture: Picture, rng: np.random.Generator) -> Picture:
+        if rng.random() < self.mixing:
+            picture = mix(picture, self.pictures, rng)
+        if not self.strength:
+            return picture
+        moved = self._move(picture, rng)
+        return Picture(self._relight(moved.bgr, rng), moved.labels)
+
+    def _move(self, picture: Picture, rng: np.random.Generator) -> Picture:
+        height, width = picture.labels.shape
+        zoom = np.exp(self.strength * (rng.uniform(-0.3, 0.3) + rng.uniform(-0.08, 0.08, 2)))
+        angle = self.strength * rng.normal(0, 0.07)
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        matrix = turn * zoom * [rng.choice([-1, 1]), 1]
+        whole = zoom * (width, height)
+        size = np.maximum(np.minimum(whole, (width, height)) * rng.uniform(1 - 0.2 * self.strength, 1, 2), 1)
+        centre = size / 2 + (whole - size) * rng.uniform(-0.5, 0.5, 2)
+        affine = np.column_stack([matrix, centre - matrix @ (width / 2, height / 2)])
+        shape = (int(size[0]), int(size[1]))
+        resampling = _RESAMPLING[rng.integers(len(_RESAMPLING))]
+        bgr = cv2.warpAffine(picture.bgr, affine, shape, flags=resampling, borderMode=cv2.BORDER_REFLECT)
+        labels = cv2.warpAffine(
+            picture.labels, affine, shape, flags=cv2.INTER_NEAREST, borderValue=(NO_LABEL,)
+        )
+        return Picture(cast(U8, bgr), cast(U8, labels))
+
+    def _relight(self, bgr: U8, rng: np.random.Generator) -> U8:
+        saturation = np.exp(self.strength * rng.normal(0, 0.15))
+        gain = np.exp(self.strength * (rng.normal(0, 0.15) + rng.normal(0, 0.025, 3)))
+        mixer = gain[:, None] * (saturation * np.eye(3) + (1 - saturation) * _GREY)
+        curve = 255 * np.linspace(0, 1, 256) ** np.exp(self.strength * rng.normal(0, 0.12))
+        return cast(U8, cv2.LUT(cv2.transform(bgr, mixer), np.rint(curve).astype(np.uint8)))
+
+
+def mix(picture: Picture, sources: list[Picture], rng: np.random.Generator) -> Picture:
+    for _ in range(rng.integers(1, 4)):
+        picture = _paste(sources[rng.integers(len(sources))], picture, rng)
+    return picture
+
+
+def _paste(source: Picture, target: Picture, rng: np.random.Generator) -> Picture:
+    """`target`, with a random blob of `source` over it: in the same place, or moved."""
+    height, width = target.labels.shape
+    shift = rng.uniform(-0.5, 0.5, 2) * (width, height) * (rng.random() < 0.6)
+    affine = np.column_stack([np.eye(2), np.rint(shift)])
+    bgr, labels = (
+        cv2.warpAffine(layer, affine, (width, height), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
+        for layer in (source.bgr, source.labels)
+    )
+    coarse = rng.random(rng.integers(2, 9, 2), np.float32)
+    field = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
+    blob = (field > np.quantile(coarse, rng.uniform(0.4, 0.9))).view(np.uint8)
+    return Picture(
+        cast(U8, cv2.copyTo(bgr, blob, target.bgr.copy())),
+        cast(U8, cv2.copyTo(labels, blob, target.labels.copy())),
+    )

@@ -1,0 +1,105 @@
+"""Training options. A preset is a set of them, and nothing else knows its name."""
+
+import dataclasses
+import difflib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from textond.pipeline.errors import InputError
+
+
+def _between(default: float, low: float, high: float) -> Any:
+    return field(default=default, metadata={"ge": low, "le": high})
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/presets.md explains each. Sizes and counts are caps: small data sets get less."""
+
+    preset: str = "default"
+    seed: int = _between(0, 0, 2**32 - 1)
+    working_size: int = _between(480, 32, 2048)
+    delta: int = _between(4, 1, 32)
+    scenes: Literal["auto", "few", "many"] = "auto"
+    augment: float = _between(1.0, 0, 2)
+    mixing: float = _between(0.4, 0, 1)
+    balance: float = _between(0.5, 0, 1)
+    learn_from_validation: bool = True
+
+    # Boosted stumps
+    stumps: int = _between(8192, 0, 65536)
+    booster: Literal["softmax", "joint"] = "softmax"
+    textons: str = "filters/1/2/16x32 colour/2/2/8x16 gradients/1/4/16x32 gradients/2/4/16x16 pattern/1/2"
+    shrinkage: float = _between(0.2, 0.001, 1)
+    l2: float = _between(20.0, 0.001, 1e4)
+    reach: float = _between(0.5, 0.01, 2)
+    pools: int = _between(32, 1, 1024)
+    pool_pictures: int = _between(1400, 16, 16384)
+    candidates: int = _between(4096, 64, 16384)
+
+    # Pretrained features
+    network: bool = False
+    network_scale: float = _between(1.0, 0.1, 4)
+    network_layers: str = "1 2 3 4 5"
+    network_hidden: int = _between(64, 16, 1024)
+    network_pools: int = _between(12, 1, 1024)
+    backbone: Path | None = None
+    weights: Path | None = None
+
+    # CRF
+    location: bool = True
+    colour: bool = True
+    iterations: int = _between(2, 1, 8)
+    borders: Literal["cut", "vote", "blocks"] = "vote"
+
+    def recorded(self) -> dict[str, Any]:
+        """As the model file keeps them: without the folders of the trainer's machine."""
+        return {key: value.name if isinstance(value, Path) else value for key, value in vars(self).items()}
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "paper": {
+        "booster": "joint",
+        "textons": "filters/1/2/400",
+        "stumps": 5000,
+        "pools": 16,
+        "borders": "cut",
+        "learn_from_validation": False,
+    },
+    "fast": {"delta": 8, "stumps": 3072, "pools": 10, "iterations": 1},
+    "pretrained": {"network": True, "stumps": 3072, "pools": 10},
+    "pretrained-fast": {"network": True, "stumps": 0, "delta": 8, "iterations": 1, "network_scale": 0.6},
+}
+
+
+def choose_options(
+    preset: str = "default",
+    seed: int = 0,
+    overrides: dict[str, str] | None = None,
+    backbone: Path | None = None,
+    weights: Path | None = None,
+) -> Options:
+    """A preset's options with the user's changes, checked."""
+    from pydantic import TypeAdapter, ValidationError
+
+    if preset not in PRESETS:
+        raise InputError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
+    overrides = overrides or {}
+    names = [option.name for option in dataclasses.fields(Options) if option.name != "preset"]
+    for key in overrides.keys() - names:
+        close = difflib.get_close_matches(key, names, 1)
+        hint = f"did you mean {close[0]}?" if close else f"the options are {', '.join(names)}"
+        raise InputError(f"there is no training option {key!r}; {hint}")
+    values = {**PRESETS[preset], "preset": preset, "seed": seed, "backbone": backbone, "weights": weights}
+    try:
+        options = TypeAdapter(Options).validate_python(values | overrides)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{problem['loc'][0]}={problem['input']}: {problem['msg']}") from error
+    if (backbone or weights) and not options.network:
+        raise InputError("--backbone and --weights need --preset pretrained or pretrained-fast")
+    if backbone and weights:
+        raise InputError("--weights is for the built-in backbone; give it or --backbone, not both")
+    return options
