@@ -29,6 +29,8 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 
 def _source_beside_config(source: SecretStr, info: ValidationInfo) -> SecretStr:
     text = source.get_secret_value()
+    if "://" in text and text.partition("://")[0].lower() not in ("rtsp", "rtsps", "http", "https"):
+        raise ValueError("a stream's address starts with rtsp://, rtsps://, http:// or https://")
     return source if "://" in text or text.isdecimal() else SecretStr(str(_beside_config(Path(text), info)))
 
 

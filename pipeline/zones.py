@@ -39,8 +39,8 @@ def measure(labels: U8, n_classes: int, zones: Mapping[str, Polygon]) -> tuple[S
 
 def _shares(run_labels: U8, run_lengths: I64, n_classes: int) -> Shares:
     pixels = np.bincount(run_labels, run_lengths, NO_LABEL + 1)
-    pixels /= pixels.sum()
-    return Shares(pixels[:n_classes].tolist(), float(pixels[NO_LABEL]))
+    shares = pixels / pixels.sum()
+    return Shares(shares[:n_classes].tolist(), float(shares[NO_LABEL]))
 
 
 @lru_cache(maxsize=512)

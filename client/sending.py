@@ -1,0 +1,121 @@
+"""Sending frames: live with Sender, or one at a time with an answer with Client."""
+
+import time
+from typing import Any
+
+import numpy as np
+import zmq
+from numpy.typing import NDArray
+
+from textond.client import endpoints, protocol
+from textond.client.connection import Connection, Keys
+from textond.client.protocol import Buffer, FrameError, Header
+from textond.client.results import Result
+
+Picture = NDArray[np.uint8] | Buffer
+
+_CHANNELS = {"bgr8": 3, "rgb8": 3, "gray8": 1, "nv12": 1, "yuyv": 2}
+
+
+class Sender(Connection):
+    """One camera's live frames. Use it from one thread at a time.
+
+    A picture is a uint8 array or the bytes of a JPEG or PNG file. Arrays are BGR (height, width, 3) or
+    grey (height, width) unless `encoding` says "rgb8", "yuyv" (height, width, 2) or "nv12"
+    (height * 3 / 2, width). Flat bytes in a raw encoding also need `width` and `height`.
+    """
+
+    def __init__(
+        self, camera: str, endpoint: str = endpoints.FRAMES, *, keys: Keys | None = None, timeout: float = 1.0
+    ) -> None:
+        # IMMEDIATE: frames do not pile up, to arrive stale, while the daemon is away.
+        options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDHWM: 2, zmq.LINGER: 2_000}
+        super().__init__(zmq.PUSH, endpoint, keys, options | {zmq.SNDTIMEO: round(timeout * 1000)})
+        self.camera = camera
+        self._count = 0
+
+    def send(
+        self,
+        picture: Picture,
+        encoding: str | None = None,
+        *,
+        width: int | None = None,
+        height: int | None = None,
+        seq: float | None = None,
+        ts: float | None = None,
+    ) -> bool:
+        """Send a frame. Returns False if the daemon did not take it within the timeout.
+
+        `seq` defaults to a count of calls and `ts` to the present time.
+        """
+        seq = self._count if seq is None else seq
+        ts = time.time() if ts is None else ts
+        parts = frame_parts(picture, encoding, camera=self.camera, width=width, height=height, seq=seq, ts=ts)
+        self._count += 1
+        try:
+            self._socket.send_multipart(parts)
+        except zmq.Again:
+            return False
+        return True
+
+
+class Client(Connection):
+    """Requests, each with its own answer. Use it from one thread at a time."""
+
+    def __init__(
+        self, endpoint: str = endpoints.REQUESTS, *, keys: Keys | None = None, timeout: float = 30.0
+    ) -> None:
+        # RELAXED and CORRELATE let a request follow one that timed out, and discard the late answer.
+        options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.REQ_RELAXED: 1, zmq.REQ_CORRELATE: 1}
+        super().__init__(zmq.REQ, endpoint, keys, options)
+        self.timeout = timeout
+
+    def segment(
+        self, picture: Picture, encoding: str | None = None, *, camera: str = "request", **header: Any
+    ) -> Result:
+        """Label a picture (see Sender). Raises FrameError if it is refused, TimeoutError if nobody answers.
+
+        `header` takes the protocol's other keys: width, height, seq, ts, labels_size, labels_encoding,
+        confidence and min_confidence. The name of a configured camera selects its model and zones.
+        """
+        parts = frame_parts(picture, encoding, camera=camera, **header)
+        deadline = time.monotonic() + self.timeout
+        try:
+            self._socket.sndtimeo = round(self.timeout * 1000)
+            self._socket.send_multipart(parts)
+            self._socket.rcvtimeo = max(0, round((deadline - time.monotonic()) * 1000))
+            return Result.unpack(self._socket.recv())
+        except zmq.Again:
+            raise TimeoutError(
+                f"no answer from {self.endpoint} in {self.timeout:g} s: is `textond serve` running there?"
+            ) from None
+
+
+def frame_parts(picture: Picture, encoding: str | None, **header: Any) -> list[Buffer]:
+    """The two parts of a frame, checked here because a live frame gets no error back."""
+    if isinstance(picture, np.ndarray):
+        if picture.dtype != np.uint8 or picture.size == 0:
+            raise FrameError("bad_image", f"expected uint8 pixels, not {picture.dtype} {picture.shape}")
+        pixels = np.ascontiguousarray(picture).data.cast("B")
+        if picture.ndim > 1 and encoding not in protocol.SIGNATURES:
+            encoding, header["width"], header["height"] = _describe(picture.shape, encoding)
+    elif isinstance(picture, Buffer):
+        pixels = memoryview(picture).cast("B")
+    else:
+        raise FrameError("bad_image", f"a picture is a numpy array or bytes, not {type(picture).__name__}")
+    encoding = encoding or protocol.compressed_encoding(pixels)
+    if encoding is None:
+        raise FrameError("bad_image", "these bytes are no JPEG or PNG file: give encoding, width and height")
+    plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in header.items()}
+    parts: list[Buffer] = [protocol.pack_header(Header(encoding=encoding, **plain)), pixels]
+    protocol.check_frame(protocol.unpack_header(parts), parts)
+    return parts
+
+
+def _describe(shape: tuple[int, ...], encoding: str | None) -> tuple[str, int, int]:
+    rows, width, *rest = shape
+    channels = rest or [1]
+    encoding = encoding or ("gray8" if channels == [1] else "bgr8")
+    if encoding in _CHANNELS and channels != [_CHANNELS[encoding]]:
+        raise FrameError("bad_image", f"an array of shape {shape} is not {encoding}")
+    return encoding, width, rows * 2 // 3 if encoding == "nv12" else rows

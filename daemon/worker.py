@@ -1,0 +1,132 @@
+"""A worker process: `python -m textond.daemon.worker FD` labels the frames that come on that socket."""
+
+import contextlib
+import gc
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections import OrderedDict
+from typing import Any
+
+import cv2
+import numpy as np
+
+from textond.client import protocol
+from textond.client.protocol import Buffer, FrameError, Header
+from textond.daemon.channel import Channel
+from textond.daemon.decoding import decode, fingerprint
+from textond.daemon.tasks import Outcome, Task, Warm
+from textond.pipeline import Segmenter
+from textond.pipeline.arrays import U8
+from textond.pipeline.errors import InputError
+from textond.pipeline.threads import use_one_thread
+from textond.pipeline.zones import Polygon, measure
+
+_MOST_STREAMS = 64
+_PNG_OPTIONS = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
+
+
+class Labeller:
+    def __init__(self, models: dict[str, bytes]) -> None:
+        self._segmenters = {model: Segmenter.from_bytes(data) for model, data in models.items()}
+        self._streams: OrderedDict[str, tuple[int, Any]] = OrderedDict()
+
+    def warm_up(self) -> None:
+        """Compile every kernel, and load every decoder by the path that real frames take."""
+        picture = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
+        zones: dict[str, Polygon] = {"": ((0.0, 0.0), (1.0, 0.0), (0.0, 1.0))}
+        for model, segmenter in self._segmenters.items():
+            segmenter.warm_up()
+            frames = {"bgr8": picture.data.cast("B")}
+            frames |= {name: cv2.imencode(f".{name}", picture)[1].data for name in protocol.SIGNATURES}
+            for encoding, pixels in frames.items():
+                header = Header("", encoding, 64, 48)
+                self.label(Task(header, model, picture.size, zones, "frame", "png", False, 0.0), pixels)
+
+    def label(self, task: Task, pixels: Buffer) -> tuple[Outcome, Buffer]:
+        started = time.perf_counter()
+        bgr = decode(task.header, pixels, task.max_pixels)
+        checksum = fingerprint(bgr)
+        decoded = time.perf_counter()
+        result = self._segmenter_for(task).segment(
+            bgr,
+            full_size=task.labels_size == "frame",
+            confidence=task.confidence,
+            min_confidence=task.min_confidence,
+        )
+        segmented = time.perf_counter()
+        whole, zones = measure(result.labels, len(self._segmenters[task.model].classes), task.zones)
+        measured = time.perf_counter()
+        maps = [result.labels, result.confidence] if task.confidence else [result.labels]
+        encoding = "png" if result.labels.size * len(maps) > task.max_raw_bytes else task.labels_encoding
+        encoded = [_encode(plane, encoding) for plane in maps]
+        timings = {"decode": decoded - started, **result.timings, "zones": measured - segmented}
+        timings["encode"] = time.perf_counter() - measured
+        outcome = Outcome(
+            frame_size=(bgr.shape[1], bgr.shape[0]),
+            map_size=(result.labels.shape[1], result.labels.shape[0]),
+            encoding=encoding,
+            labels_bytes=len(encoded[0]),
+            whole=whole,
+            zones=zones,
+            novelty=float(result.novelty),
+            recomputed=float(result.recomputed),
+            fingerprint=checksum,
+            timings=timings,
+        )
+        return outcome, encoded[0] if len(encoded) == 1 else b"".join(encoded)
+
+    def _segmenter_for(self, task: Task) -> Any:
+        segmenter, camera = self._segmenters[task.model], task.header.camera
+        if task.stream is None:
+            return segmenter
+        number, stream = self._streams.pop(camera, (None, None))
+        if number != task.stream:
+            stream = segmenter.stream()
+        self._streams[camera] = task.stream, stream
+        if len(self._streams) > _MOST_STREAMS:
+            self._streams.popitem(last=False)
+        return stream
+
+
+def _encode(plane: U8, encoding: str) -> Buffer:
+    if encoding == "png":
+        return cv2.imencode(".png", plane, _PNG_OPTIONS)[1].data
+    return plane.ravel().data
+
+
+def serve(channel: Channel) -> None:
+    """Load the models that the first message holds, then answer each task with an Outcome or an error."""
+    labeller = None
+    while received := channel.receive():
+        started = time.perf_counter()
+        message, payload = received
+        try:
+            if labeller is None:
+                labeller = Labeller(message)
+                labeller.warm_up()
+                gc.freeze()  # a full collection over numba's objects would stall a frame
+                channel.send(Warm(time.perf_counter() - started))
+            else:
+                channel.send(*labeller.label(message, payload))
+        except ConnectionError:
+            raise
+        except FrameError as error:
+            channel.send(error)
+        except InputError as error:
+            channel.send(FrameError("bad_image", str(error)))
+        except MemoryError:
+            channel.send(FrameError("too_large", "there is not enough memory for this frame"))
+        except Exception as error:
+            traceback.print_exc(limit=-2)
+            channel.send(FrameError("internal", f"{type(error).__name__}: {error}"))
+        del received, message, payload  # an idle worker holds no frame
+
+
+if __name__ == "__main__":
+    use_one_thread()
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # meant for the daemon, if it reaches the whole service
+    with contextlib.suppress(EOFError, ConnectionError):  # the daemon has gone, or needs this worker no more
+        serve(Channel(socket.socket(fileno=int(sys.argv[1]))))

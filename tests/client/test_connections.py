@@ -1,0 +1,107 @@
+"""The client classes against plain sockets that stand where the daemon would."""
+
+import subprocess
+import sys
+import threading
+import time
+
+import msgpack
+import numpy as np
+import pytest
+import zmq
+
+from textond.client import Client, EventSubscriber, Sender, Subscriber
+
+GREY = np.zeros((2, 2), np.uint8)
+
+
+@pytest.fixture
+def bind():
+    context, kept = zmq.Context(), []
+
+    def bind(kind):
+        kept.append(socket := context.socket(kind))
+        socket.rcvtimeo = 30_000
+        socket.bind("tcp://127.0.0.1:0")
+        return socket, socket.last_endpoint.decode()
+
+    yield bind
+    context.destroy(linger=0)
+
+
+def publish(socket, kind, camera, **fields):
+    socket.send(f"{kind}/{camera}\0".encode() + msgpack.packb({"v": 1, "camera": camera, **fields}))
+
+
+def test_a_slow_subscriber_gets_the_newest_result_of_every_camera(bind):
+    publisher, endpoint = bind(zmq.XPUB)
+    with Subscriber(endpoint) as results:
+        publisher.recv()
+        publish(publisher, "labels", "quiet", seq=0)
+        publish(publisher, "events", "quiet")
+        for seq in range(500):
+            publish(publisher, "labels", "busy", seq=seq)
+        deadline = time.monotonic() + 30
+        while results.skipped < 499 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert [(each.camera, each.seq) for each in (results.receive(), results.receive())] == [
+            ("quiet", 0),
+            ("busy", 499),
+        ]
+        with pytest.raises(TimeoutError):
+            results.receive(0.05)
+
+
+def test_no_event_is_overtaken_and_closing_ends_the_loop(bind):
+    publisher, endpoint = bind(zmq.XPUB)
+    events = EventSubscriber(endpoint, cameras="cam1")
+    publisher.recv()
+    for camera, state in [("cam10", "on"), ("cam1", "on"), ("cam1", "off")]:
+        publish(publisher, "events", camera, state=state)
+    heard = []
+    for event in events:
+        heard.append((event.camera, event.state))
+        if event.state == "off":
+            threading.Timer(0.05, events.close).start()
+    assert heard == [("cam1", "on"), ("cam1", "off")]
+
+
+def test_a_late_reply_is_not_taken_for_the_next_ones(bind):
+    router, endpoint = bind(zmq.ROUTER)
+
+    def answer_both_late():
+        for *envelope, header, _ in [router.recv_multipart(), router.recv_multipart()]:
+            router.send_multipart([*envelope, header])
+
+    with Client(endpoint, timeout=0.5) as client:
+        with pytest.raises(TimeoutError):
+            client.segment(GREY, seq=1)
+        (server := threading.Thread(target=answer_both_late)).start()
+        client.timeout = 30
+        assert client.segment(GREY, seq=2).seq == 2
+        server.join()
+
+
+def test_a_program_that_never_closes_still_delivers_its_frame_and_exits(bind):
+    receiver, endpoint = bind(zmq.PULL)
+    program = (
+        "import numpy; from textond.client import *;"
+        f"results = Subscriber({endpoint!r}); sender = Sender('a', {endpoint!r}, timeout=30);"
+        "sender.send(numpy.ones((2000, 2000), 'u1'))"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=30)
+    assert receiver.recv_multipart()[1] == b"\1" * 4_000_000
+
+
+def test_the_caller_may_reuse_its_buffer(bind):
+    receiver, endpoint = bind(zmq.PULL)
+    picture = np.zeros((2000, 2000), np.uint8)
+    with Sender("a", endpoint, timeout=30) as sender:
+        sender.send(picture)
+        picture[:] = 1
+        assert receiver.recv_multipart()[1] == bytes(picture.size)
+
+
+def test_a_malformed_endpoint_is_named():
+    with pytest.raises(ValueError, match="localhost:7451"):
+        Sender("a", "localhost:7451")

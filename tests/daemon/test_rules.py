@@ -1,0 +1,48 @@
+import pytest
+
+from textond.daemon.config import Rule
+from textond.daemon.rules import RuleState, rule_value
+from textond.pipeline.zones import Shares
+
+
+def states(values, **rule):
+    """The state after each reading, one a second."""
+    state = RuleState(Rule(classes="snow", **rule))
+    return " ".join((state.update(value, now), state.state)[1] for now, value in enumerate(values))
+
+
+def test_hysteresis():
+    assert states([0.25, 0.31, 0.25, 0.21, 0.2, 0.29], above=0.3, clear=0.2, hold=0) == "off on on on off off"
+    assert states([0.15, 0.05, 0.15, 0.2, 0.15], below=0.1, clear=0.2, hold=0) == "off on on off off"
+
+
+def test_the_default_hysteresis_can_always_clear():
+    assert states([0.011, 0.009, 0.007], above=0.01, hold=0) == "on on off"
+    assert states([0.001, 0.0], above=0, hold=0) == "on off"
+    assert states([0.98, 0.991, 1.0], below=0.99, hold=0) == "on on off"
+
+
+def test_a_verdict_must_last_for_the_hold_time():
+    assert states([0, 0, 0, 1, 1, 0, 1, 1, 1], above=0.5, hold=2) == "unknown unknown " + "off " * 6 + "on"
+
+
+def test_a_missing_reading_holds_the_state_and_restarts_the_wait():
+    assert states([1, 1, 0, None, None, 0, 0], above=0.5, hold=1) == "unknown on on on on on off"
+
+
+def test_a_change_reports_the_previous_state_once():
+    state = RuleState(Rule(classes="snow", above=0.5, hold=0))
+    assert [state.update(value, 0) for value in (1, 1, 0, 0)] == ["unknown", None, "on", None]
+
+
+@pytest.mark.parametrize(
+    "rule, shares, expected",
+    [
+        ({"classes": ["cloud", "roof", "cloud"]}, Shares([0.125, 0.375, 0.5], 0), 0.625),
+        ({"classes": "cloud", "out_of": ["cloud", "sky"]}, Shares([0.125, 0.375, 0.5], 0), 0.25),
+        ({"classes": "cloud", "out_of": ["cloud", "sky"]}, Shares([0.001, 0, 0.999], 0), None),
+        ({"classes": "cloud"}, Shares([0, 0.4, 0], 0.6), None),
+    ],
+)
+def test_values(rule, shares, expected):
+    assert rule_value(Rule(above=0.5, **rule), shares, ["cloud", "sky", "roof"]) == expected
