@@ -132,7 +132,7 @@ def files(folder: Path) -> None:
     for package in ("config", "systemd"):
         (folder / package).mkdir(parents=True, exist_ok=True)
         for source in sorted(resources.files(f"textond.{package}").iterdir(), key=str):
-            if not source.is_file():
+            if source.name.startswith("__"):
                 continue
             copy = folder / package / source.name
             if copy.exists() and copy.read_bytes() != source.read_bytes():

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from textond.pipeline.arrays import U8
 
 _FPS = 30
+_TRAINER = "from textond.trainer.cli import main; main()"  # the command itself may not be on the PATH
 
 
 @click.command()
@@ -50,7 +51,7 @@ def demo(output: Path, seconds: float, keep_running: bool) -> None:
     click.echo("The first run also compiles the kernels, which are then kept.")
     with tempfile.TemporaryDirectory() as dataset:
         demo_scene.write_dataset(Path(dataset), photograph)
-        export = [sys.executable, "-Pm", "textond.trainer.cli", "export", dataset, "-o", str(model)]
+        export = [sys.executable, "-Pc", _TRAINER, "export", dataset, "-o", str(model)]
         if subprocess.run(export, check=False).returncode:
             raise InputError("training failed")
     config.write_text(demo_scene.CONFIG)

@@ -1,0 +1,1 @@
+"""Data only: the annotated config and the dashboards, which `textond files` copies out."""

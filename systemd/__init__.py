@@ -1,0 +1,1 @@
+"""Data only: the units, which `textond files` copies out."""
