@@ -4,10 +4,17 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ProcessPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    CancelledError,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
@@ -15,11 +22,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from textond.pipeline import model_file
+from textond.pipeline.cores import usable_cores
 from textond.pipeline.errors import InputError, ModelError, require_extra
 from textond.pipeline.threads import use_one_thread
 
 if TYPE_CHECKING:
     from textond.pipeline import Segmenter
+
+_ATTEMPTS = 2
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -42,7 +52,7 @@ class Pool:
 
     @classmethod
     def for_file(cls, path: Path, workers: int | None = None, scheduler: str | None = None) -> Self:
-        model = model_file.read_bytes(path)
+        model = model_file.read_model_bytes(path)
         try:
             return cls(model, model_file.read_info(model), workers, scheduler)
         except ModelError as error:
@@ -67,10 +77,6 @@ def prepare_process() -> None:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @lru_cache(maxsize=1)
 def _load(model: bytes) -> "Segmenter":
     from textond.pipeline import Segmenter  # only where the work is done, as numba is slow to import
@@ -85,17 +91,12 @@ class _Call(Generic[Task, Result]):
     work: Work[Task, Result]
     task: Task
 
-    def __call__(self, model: bytes | None = None) -> Result:
-        return self.work(_load(model or _workers_model), self.task)
+    def __call__(self, model: bytes) -> Result:
+        return self.work(_load(model), self.task)
 
 
-_workers_model = b""
-
-
-def _start_worker(model: bytes) -> None:
+def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which lets tasks finish
-    global _workers_model
-    _workers_model = model
 
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -105,37 +106,47 @@ def _start_worker(model: bytes) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
+class _Worker(Generic[Task, Result]):
+    """One process. In a shared ProcessPoolExecutor a death would fail every task, and can hang the pool."""
+
+    def __init__(self, model: bytes, work: Work[Task, Result]) -> None:
+        self._model, self._work = model, work
+        self._executor: ProcessPoolExecutor | None = None
+
+    def submit(self, task: Task) -> Future[Result]:
+        if self._executor is not None:
+            with suppress(BrokenProcessPool):
+                return self._executor.submit(_Call(self._work, task), self._model)
+            self.close()
+        self._executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
+        return self._executor.submit(_Call(self._work, task), self._model)
+
+    def close(self) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(cancel_futures=True)
+
+
 def _run_in_processes(
-    workers: int, model: bytes, work: Work[Task, Result], tasks: Iterator[Task]
+    count: int, model: bytes, work: Work[Task, Result], tasks: Iterator[Task]
 ) -> Iterator[tuple[Task, Result | Crashed]]:
-    # A dead worker breaks the whole pool. The tasks that were under way then run one at a time,
-    # to tell the one that kills from those that were merely there.
-    suspects: deque[Task] = deque()
-    while True:
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (model,))
-        running: dict[Future[Result], Task] = {}
-        try:
-            while suspects:
-                suspect = suspects.popleft()
-                try:
-                    yield suspect, pool.submit(_Call(work, suspect)).result()
-                except BrokenProcessPool:
-                    yield suspect, Crashed()
-                    raise
-            while True:
-                for task in islice(tasks, 2 * workers - len(running)):
-                    suspects.append(task)  # until the pool, which may have just broken, has accepted it
-                    running[pool.submit(_Call(work, task))] = task
-                    suspects.pop()
-                if not running:
-                    return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    result = future.result()
-                    yield running.pop(future), result
-        except BrokenProcessPool:
-            suspects.extend(running.values())
-        finally:
-            pool.shutdown(cancel_futures=True)
+    workers = [_Worker(model, work) for _ in range(count)]
+    with ThreadPoolExecutor(count) as closers, ExitStack() as stack:
+        for worker in workers:
+            stack.callback(closers.submit, worker.close)  # all at once, as each takes a moment to exit
+        running = {
+            worker.submit(task): (worker, task, 1) for worker, task in zip(workers, tasks, strict=False)
+        }
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                worker, task, attempt = running.pop(future)
+                died = isinstance(future.exception(), BrokenProcessPool)
+                if died and attempt < _ATTEMPTS:
+                    running[worker.submit(task)] = worker, task, attempt + 1
+                    continue
+                result = Crashed() if died else future.result()
+                for following in islice(tasks, 1):
+                    running[worker.submit(following)] = worker, following, 1
+                yield task, result
 
 
 def _run_on_dask(

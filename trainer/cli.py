@@ -1,6 +1,7 @@
 """The `trainer` command. Each subcommand imports what it needs, which keeps --help quick."""
 
 import json
+import logging
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -130,10 +131,14 @@ def export(
     _prepare_output(output, datasets)
 
     from textond.trainer.learning.training import train
+    from textond.trainer.seen import record_pictures
 
+    log = logging.getLogger("textond.trainer")  # tells when it resumes
+    log.setLevel(logging.INFO)
+    log.handlers = [logging.StreamHandler()]
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     try:
-        model = train(dataset, options, checkpoint)
+        model = record_pictures(train(dataset, options, checkpoint), dataset)
     except KeyboardInterrupt:
         resume = " The same command resumes from its checkpoint." if checkpoint.exists() else ""
         _say([f"\nStopped; {output} was not written.{resume}"], err=True)
@@ -296,3 +301,7 @@ def suggest(
         _say(["Nothing to suggest: every readable frame is labelled, or the same as one that is."])
     if errors:
         raise InputError("some files could not be read:" + "".join(f"\n  {error}" for error in errors))
+
+
+if __name__ == "__main__":
+    main()

@@ -17,6 +17,7 @@ from textond.trainer.datasets.findings import some
 from textond.trainer.datasets.merging import with_classes_first
 from textond.trainer.datasets.splits import with_validation
 from textond.trainer.scores import Scores, confusion
+from textond.trainer.seen import unseen
 
 if TYPE_CHECKING:
     from textond.pipeline import Segmenter
@@ -100,24 +101,26 @@ def evaluate(
 def _choose_samples(
     dataset: Dataset, split: str | None, info: ModelInfo
 ) -> tuple[str, list[Sample], list[str]]:
+    """The name of the split, its pictures, and what the user should know about them."""
     notes = []
     if split is None:
         split = next((name for name in ("test", "validation") if name in dataset.splits), "all")
+        new = unseen(dataset.samples, info)
+        if split == "all" and 0 < len(new) < len(dataset.samples):
+            note = "There is no test split, so the pictures that the model did not learn from are scored."
+            return "unseen", new, [f"{note} For every picture, pass --split all."]
         if split != "test":
             notes.append(f"There is no test split, so {split} pictures are scored.")
     if split == "validation" and split not in dataset.splits and "train" in dataset.splits:
         dataset = with_validation(dataset, info.options.get("seed", 0))  # the ones that export held out
     if split != "all" and split not in dataset.splits:
         raise InputError(f"the data set has no {split} split; choose from {', '.join(dataset.splits)}, all")
-    if split != "test":
+    samples = dataset.samples if split == "all" else dataset.splits[split]
+    if seen := len(samples) - len(unseen(samples, info)):
         notes.append(
-            "If these are from the model's training or validation data, the figures here are too high."
+            f"The model learnt from {seen} of these {len(samples)} pictures; it will do worse on new ones."
         )
-        if held_out := info.report.get("validation"):
-            notes[-1] += (
-                f" On pictures held out in training, its global accuracy was {held_out['global']:.1f}%."
-            )
-    return split, dataset.samples if split == "all" else dataset.splits[split], notes
+    return split, samples, notes
 
 
 def _ablations(segmenter: "Segmenter") -> list[Without]:

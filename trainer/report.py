@@ -64,7 +64,7 @@ def _learning_curve(points: list[dict[str, Any]]) -> str | None:
     for key, label in (("train", "training pictures"), ("validation", "validation pictures")):
         if measured := [(point["rounds"], point[key]) for point in points if point.get(key) is not None]:
             axes.plot(*zip(*measured, strict=True), marker=".", label=label)
-    axes.set(xlabel="rounds of learning", ylabel="accuracy (%)")
+    axes.set(xlabel="rounds of learning", ylabel="class-balanced accuracy (%)")
     axes.grid(alpha=0.3)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)

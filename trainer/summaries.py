@@ -88,6 +88,8 @@ def score_lines(scores: Mapping[str, Any], pictures: str) -> Iterator[str]:
 
 def quality_lines(info: ModelInfo) -> Iterator[str]:
     """How the model did on the validation pictures of its training, and what to label next."""
+    if info.options.get("scenes") == "few":
+        yield "Trained for one or a few scenes: it goes by how things look, not by where they were."
     scores = info.report.get("validation")
     if not scores:
         yield "No accuracy was measured: no pictures could be held out. Label more, in different conditions."

@@ -18,7 +18,7 @@ from textond.pipeline import Segmenter
 from textond.trainer.cli import main
 from textond.trainer.datasets import Reading, load_dataset
 
-QUICK = ["--set", "stumps=64", "--set", "pools=1"]
+QUICK = ["--set", "stumps=192", "--set", "pools=3", "--set", "pool_pictures=60"]
 
 
 def trainer(*arguments, status=0):
@@ -58,6 +58,14 @@ def test_export_says_how_good_the_model_is(tiny_dataset, tmp_path):
     measured = as_json("inspect", tmp_path / "new/a.model")["report"]["validation"]["global"]
     assert f"global accuracy {measured:.1f}%" in output
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["a.model"]
+
+    # On the same data, evaluate keeps to the pictures that were held out, or says that it did not.
+    evaluate = ("evaluate", tmp_path / "new/a.model", tiny_dataset)
+    assert as_json(*evaluate) == as_json(*evaluate, "--split", "validation") | {"split": "unseen"}
+    assert (
+        f"learnt from {12 - as_json(*evaluate)['images']} of these 12"
+        in trainer(*evaluate, "--split", "all").output
+    )
 
 
 def test_export_from_strokes_on_one_picture(tmp_path, scene):

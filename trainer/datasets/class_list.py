@@ -1,5 +1,6 @@
 """Class lists: classes.txt, CVAT's labelmap.txt and Roboflow's _classes.csv."""
 
+import colorsys
 import csv
 import re
 import unicodedata
@@ -84,9 +85,11 @@ _DISTINCT = (
 
 def _display_colour(index: int) -> Colour:
     distinct = _DISTINCT.split()
-    if index >= len(distinct):
-        return voc_colour(index + 1)
-    red, green, blue = bytes.fromhex(distinct[index])
+    if index < len(distinct):
+        red, green, blue = bytes.fromhex(distinct[index])
+    else:  # steps of the golden ratio keep neighbouring hues apart
+        shade = colorsys.hsv_to_rgb(index * 0.618034 % 1, 1 - index % 3 / 4, 1 - index % 2 / 4)
+        red, green, blue = (round(255 * channel) for channel in shade)
     return red, green, blue
 
 

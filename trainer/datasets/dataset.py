@@ -62,6 +62,7 @@ class Sample:
     annotation: Annotation
     pixels: I64 = field(repr=False)  # for each class
     thumbnail: U8 = field(repr=False)  # to find near-duplicates
+    checksum: str  # of the picture's file
 
     def load(self) -> tuple[U8, U8]:
         """The picture (BGR) and its class ids, where 255 is unknown."""

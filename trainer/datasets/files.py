@@ -92,7 +92,7 @@ def _list_zip(path: Path) -> list[File]:
         if not name.endswith("/") and not any(map(is_hidden, parts)):
             visible.append((parts, member.filename))
     # The folder that was zipped is no part of the names: it may well be called "test" or "labels".
-    wrapper = len(os.path.commonprefix([parts[:-1] for parts, _ in visible]))
+    wrapper = len(os.path.commonprefix([parts[:-1] for parts, _ in visible]))  # noqa: RUF071 (of tuples)
     return [File("/".join(parts[wrapper:]), path, member) for parts, member in visible]
 
 

@@ -1,6 +1,5 @@
 """What a format's reader hands over, and what it has to tell the user."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from textond.pipeline.cores import usable_cores
 from textond.pipeline.errors import InputError
 from textond.trainer.datasets.dataset import Annotation, Source
 
@@ -45,7 +45,7 @@ class Findings:
                 return error
 
         results = []
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
             outcomes = tqdm(
                 pool.map(guarded, items), "checking", len(items), leave=False, disable=None, delay=1
             )

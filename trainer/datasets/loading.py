@@ -1,5 +1,6 @@
 """Reads data sets and checks every file in them, so that no fault first shows during training."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -94,7 +95,8 @@ def _check(pair: Pair, n_classes: int) -> Sample:
             )
         raise InputError(message)
     pixels = pair.annotation.count(size)[:n_classes]
-    return Sample(pair.picture.name, size, pair.picture, pair.annotation, pixels, thumbnail(bgr))
+    checksum = f"{zlib.crc32(data):08x}"
+    return Sample(pair.picture.name, size, pair.picture, pair.annotation, pixels, thumbnail(bgr), checksum)
 
 
 def _by(size: Size) -> str:
