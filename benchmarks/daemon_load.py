@@ -64,6 +64,8 @@ def throughput(daemon, frames, seconds=2):
         while time.perf_counter() - started < seconds:
             camera, count = read_result(results)["camera"], count + 1
             sender.send_multipart(frame_parts(frames[count % len(frames)], None, camera=camera))
+        for _ in range(CAMERAS):
+            read_result(results)
         return count / seconds
 
 

@@ -117,10 +117,10 @@ class Soak:
             )
             balanced &= sent == received == sum(fates) and fates[0] == self.heard[camera]
             row(camera or "(no name)", sent, received, *fates, self.heard[camera])
-        reloads = [round(value("reloads_total", outcome=each)) for each in ("ok", "failed")]
-        print(
-            f"\n{dict(self.counts)}; workers replaced: {value('worker_restarts_total'):.0f}; reloads: {reloads}"
-        )
+        self.counts["workers replaced"] = round(value("worker_restarts_total"))
+        for outcome in ("ok", "failed"):
+            self.counts[f"reloads {outcome}"] = round(value("reloads_total", outcome=outcome))
+        print("\n" + ", ".join(f"{name}: {count}" for name, count in self.counts.items()))
         return (
             balanced and self.counts["requests"] == self.counts["replies"] and not self.counts["out of order"]
         )

@@ -39,13 +39,15 @@ _TRAINER = "from textond.trainer.cli import main; main()"  # the command itself 
 def demo(output: Path, seconds: float, keep_running: bool) -> None:
     """Train on one photograph, start the daemon, and stream a virtual camera through it."""
     require_extra("train", "The demo", "sklearn")
+    import cv2
+
     from textond.daemon import demo_scene
     from textond.daemon.launch import LocalDaemon
     from textond.pipeline.model_file import read_info
-    from textond.pipeline.overlay import jpeg, overlay
+    from textond.pipeline.overlay import overlay
 
     output.mkdir(parents=True, exist_ok=True)
-    model, config, picture = output / "demo.model", output / "demo.toml", output / "overlay.jpg"
+    model, config, picture = output / "demo.model", output / "demo.toml", output / "overlay.png"
     photograph = demo_scene.photograph()
     click.echo(f"Training on a few rough, model-labelled regions. {demo_scene.CREDIT}.")
     click.echo("The first run also compiles the kernels, which are then kept.")
@@ -62,7 +64,9 @@ def demo(output: Path, seconds: float, keep_running: bool) -> None:
         click.echo(f"Live page: {daemon.address('live page')}")
         frame, result = _stream(daemon, photograph, seconds)
         colours = read_info(model.read_bytes()).colours
-        picture.write_bytes(jpeg(overlay(frame, result.labels, result.classes, colours)))
+        picture.write_bytes(
+            cv2.imencode(".png", overlay(frame, result.labels, result.classes, colours))[1].data
+        )
         click.echo(
             "Last frame: " + ", ".join(f"{name} {share:.0%}" for name, share in result.coverage.items())
         )

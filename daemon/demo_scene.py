@@ -66,7 +66,8 @@ def write_dataset(folder: Path, picture: U8) -> None:
         cv2.fillPoly(mask, [polygon], [list(_COLOURS).index(name)])
     for part in ("images", "masks"):
         (folder / part).mkdir(parents=True)
-    (folder / "classes.txt").write_text("\n".join(_COLOURS) + "\n")
+    lines = [f"{name}:{red},{green},{blue}::\n" for name, (red, green, blue) in _COLOURS.items()]
+    (folder / "labelmap.txt").write_text("".join(lines))
     for number, place in enumerate(np.random.default_rng(0).random((_TRAINING_VIEWS, 2))):
         (folder / f"images/{number}.png").write_bytes(
             cv2.imencode(".png", view(picture, *place))[1].tobytes()

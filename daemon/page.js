@@ -46,7 +46,9 @@ function present(camera, shareOf) {
     .sort((a, b) => b.share - a.share);
 }
 
-const legend = (classes) => classes.map((each) => legendItem(each.colour, `${each.name} ${percent(each.share)}`));
+function legend(classes) {
+  return classes.map(({ colour, name, share }) => legendItem(colour, `${name} ${percent(share)}`));
+}
 
 class Card {
   constructor(name) {
@@ -88,7 +90,7 @@ class Card {
     this.part(".zones").replaceChildren(...camera.zones.flatMap(([name, zone]) => {
       const classes = present(camera, (className) => zone.coverage[className]);
       const bar = Object.assign(element("div"), { className: "bar" });
-      bar.append(...classes.map((each) => element("i", "", { width: percent(each.share), background: each.colour })));
+      bar.append(...classes.map((each) => element("i", "", { width: `${100 * each.share}%`, background: each.colour })));
       const list = element("ul");
       list.append(...legend(classes));
       if (zone.unknown > 0) list.append(legendItem("var(--line)", `unknown ${percent(zone.unknown)}`));
@@ -125,6 +127,7 @@ class Card {
     const colour = (index) => STAGE_COLOURS[index % STAGE_COLOURS.length];
     const top = Math.max(...this.bars.map(sum));
     const chart = this.part(".chart");
+    this.part(".speed").hidden = false;
     chart.setAttribute("viewBox", `0 0 ${CHART_BARS} 1`);
     chart.replaceChildren(...this.bars.flatMap((means, place) => {
       const x = CHART_BARS - this.bars.length + place;

@@ -139,7 +139,7 @@ class Service:
 
     def _summary(self) -> str:
         settings = self.traffic.settings
-        return f"{len(self.pool.serving)} workers, model {', '.join(settings.models)}, config {settings.id}"
+        return f"model {', '.join(settings.models)}, config {settings.id}, workers: {len(self.pool.serving)}"
 
     def _staff(self, *all_settings: Settings) -> None:
         """Ask for workers that can serve any of these settings, as many as the last one wants."""

@@ -13,7 +13,7 @@ def test_the_demo_trains_streams_and_draws(tmp_path, segmenter):
     shares = {name: int(share) for name, share in re.findall(r"(\w+) (\d+)%", done.stdout)}
     assert 30 < shares["pavilion"] < 50
     assert 30 < shares["sky"] < 55
-    assert cv2.imread(str(tmp_path / "demo-output/overlay.jpg")).shape[1] == 480
+    assert cv2.imread(str(tmp_path / "demo-output/overlay.png")).shape[1] == 480
 
 
 def test_help_loads_no_heavy_library():
