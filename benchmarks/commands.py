@@ -37,7 +37,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         photographs = [sample.load()[0] for sample in data.splits["test"][:50]]
-        folders = {"64x64": 5000, "640x480": 1000, "1920x1080": 200, "3840x2160": 50}
+        folders = {"64x64": 1000, "640x480": 1000, "1920x1080": 200, "3840x2160": 50}
         for size, count in folders.items():
             Path(size).mkdir()
             shape = tuple(map(int, size.split("x")))
@@ -62,7 +62,7 @@ def main() -> None:
         measure("`segment`, the 640x480 ones with `--overlay`", *segment, "tinted", "640x480", "--overlay")
         with Video(video) as frames:
             height, width = next(iter(frames)).shape[:2]
-        clip = f"a video of {read_contents(video).length:,} frames of {width}x{height}"
+        clip = f"a video of {len(read_contents(video)[0]):,} frames of {width}x{height}"
         measure(f"`segment`, {clip}", *segment, "video", video)
         measure("`segment`, that video with `--reuse`", *segment, "reused", video, "--reuse")
         measure("`suggest`, that video", "trainer", "suggest", model, video, "-o", "from-video")

@@ -76,9 +76,7 @@ def segment(
 
     for source in summary.renamed[:10]:
         shown = source.output(output, 0)
-        click.echo(
-            f"{source.shown} -> {shown.parent if source.is_video else shown}, as its plain name was taken"
-        )
+        _say(f"{source.shown} -> {shown.parent if source.is_video else shown}, as its plain name was taken")
     if len(summary.renamed) > 10:
         click.echo(f"... and {len(summary.renamed) - 10} more; coverage.csv names every label map")
     click.echo(
@@ -91,6 +89,10 @@ def segment(
         )
     if summary.errors:
         raise click.ClickException(f"{len(summary.errors)} of the inputs could not be read, or not in full")
+
+
+def _say(text: str) -> None:
+    click.echo(click.format_filename(text))  # a file's name need not be valid text
 
 
 def _camera(config_path: Path | None, name: str | None) -> "Camera | None":

@@ -123,7 +123,7 @@ class _Run:
                 finished += [(piece.source, frame) for frame in outcome.frames]
                 if outcome.error:
                     self.fail(piece.source, outcome.error)
-                self._bar.update(len(piece.frames))
+                self._bar.update(len(piece.stretch) if piece.stretch else 1)
             self._journal.record(finished)
             self.summary.labelled += len(finished)
             self.summary.unfamiliar += sum(frame.novelty > 1 for _, frame in finished)
@@ -153,22 +153,21 @@ class _Run:
             self.summary.skipped += len(finished)
             return []
         try:
-            contents = read_contents(source.path)
+            whole, fault = read_contents(source.path)
         except InputError as error:
             self.fail(source, str(error))
             return []
-        if contents.fault:
-            self.fail(source, contents.fault)
+        if fault:
+            self.fail(source, fault)
         # The cuts depend on the video alone, so that --reuse gives the same labels on any number of cores.
-        wanted = range(0, contents.length, every)
-        step = min(max(len(wanted) // 16, _STRETCH_FRAMES[0]), _STRETCH_FRAMES[1])
+        wanted = whole[::every]
         pieces = []
-        for frames in (wanted[start : start + step] for start in range(0, len(wanted), step)):
-            if finished.issuperset(frames):
-                self.summary.skipped += len(frames)
+        for stretch in wanted.cut(min(max(len(wanted) // 16, _STRETCH_FRAMES[0]), _STRETCH_FRAMES[1])):
+            if finished.issuperset(stretch.numbers):
+                self.summary.skipped += len(stretch)
             else:
-                pieces.append(Piece(source, frames, contents.times and [contents.times[n] for n in frames]))
-                self._bar.total += len(frames)
+                pieces.append(Piece(source, stretch))
+                self._bar.total += len(stretch)
         return pieces
 
     def _finished(self, source: Source) -> set[int]:

@@ -34,9 +34,9 @@ def write_coverage(
         text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
         # Quoted, or a spreadsheet that splits at semicolons could find a formula inside a name.
         table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        table.writerow(
-            ["file", "frame", "seconds", "zone", *map(as_text, classes), "unknown", "novelty", "labels"]
-        )
+        first, last = ["file", "frame", "seconds", "zone"], ["unknown", "novelty", "labels"]
+        names = [f"{name} (class)" if name in first + last else as_text(name) for name in classes]
+        table.writerow(first + names + last)
         for source, frame in frames:
             start = [
                 as_text(source.shown),

@@ -64,6 +64,11 @@ class Journal:
                     for s in sources
                 ),
             )
+            # Their files are about to be replaced, and must not pass for finished if the recipe changes back.
+            self._db.execute(
+                "UPDATE frames SET recipe = ''"
+                " WHERE recipe != (SELECT recipe FROM sources WHERE path = frames.path)"
+            )
 
     def length(self, source: Source) -> int | None:
         """One more than the number of a video's last labelled frame, once a run has reached its end."""

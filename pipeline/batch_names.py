@@ -1,15 +1,17 @@
 """Gives each input an output name that no other input has, in this run or an earlier one."""
 
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from textond.pipeline.batch_work import OVERLAY_SUFFIX, Source
 from textond.pipeline.images import Input
 
 COVERAGE_FILE = "coverage.csv"
+_LONGEST_NAME = 255  # bytes, on most file systems
 
 
 def _key(name: str) -> str:
@@ -26,10 +28,10 @@ def _choices(item: Input) -> Iterator[str]:
     relative = item.relative
     above = item.path.parts[1 : len(item.path.parts) - len(relative.parts)]
     for depth in range(len(above) + 1):
-        folder = PurePosixPath(*above[len(above) - depth :], *relative.parent.parts)
-        yield str(folder / relative.stem)
-        yield str(folder / relative.name)
-    yield from (f"{relative.as_posix()}-{number}" for number in count(2))
+        for name in (relative.stem, relative.name):
+            if len(os.fsencode(name + OVERLAY_SUFFIX)) <= _LONGEST_NAME:
+                yield "/".join([*above[len(above) - depth :], *relative.parts[:-1], name])
+    yield from (f"{relative.name[:50]}-{number}" for number in count(2))
 
 
 class _Taken:

@@ -1,6 +1,6 @@
 """Runs tasks that need a model: in this process, on every core, or on a Dask cluster."""
 
-import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import threading
@@ -10,14 +10,14 @@ from concurrent.futures import (
     CancelledError,
     Future,
     ProcessPoolExecutor,
-    ThreadPoolExecutor,
     wait,
 )
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -95,22 +95,34 @@ class _Call(Generic[Task, Result]):
         return self.work(_load(model), self.task)
 
 
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which lets tasks finish
+def _start_worker(lifeline: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
 
     def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+        multiprocessing.connection.wait([lifeline])  # until the parent closes its end, or is killed
+        os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process started in here cannot be hit by Ctrl-C while it is still importing."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class _Worker(Generic[Task, Result]):
     """One process. In a shared ProcessPoolExecutor a death would fail every task, and can hang the pool."""
 
-    def __init__(self, model: bytes, work: Work[Task, Result]) -> None:
-        self._model, self._work = model, work
+    def __init__(self, model: bytes, work: Work[Task, Result], lifeline: Connection) -> None:
+        self._model, self._work, self._lifeline = model, work, lifeline
         self._executor: ProcessPoolExecutor | None = None
 
     def submit(self, task: Task) -> Future[Result]:
@@ -118,8 +130,11 @@ class _Worker(Generic[Task, Result]):
             with suppress(BrokenProcessPool):
                 return self._executor.submit(_Call(self._work, task), self._model)
             self.close()
-        self._executor = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
-        return self._executor.submit(_Call(self._work, task), self._model)
+        self._executor = ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), _start_worker, (self._lifeline,)
+        )
+        with _interrupts_held():
+            return self._executor.submit(_Call(self._work, task), self._model)
 
     def close(self) -> None:
         if self._executor is not None:
@@ -129,10 +144,12 @@ class _Worker(Generic[Task, Result]):
 def _run_in_processes(
     count: int, model: bytes, work: Work[Task, Result], tasks: Iterator[Task]
 ) -> Iterator[tuple[Task, Result | Crashed]]:
-    workers = [_Worker(model, work) for _ in range(count)]
-    with ThreadPoolExecutor(count) as closers, ExitStack() as stack:
+    lifeline, parents_end = multiprocessing.Pipe(duplex=False)
+    workers = [_Worker(model, work, lifeline) for _ in range(count)]
+    with lifeline, ExitStack() as stack:
         for worker in workers:
-            stack.callback(closers.submit, worker.close)  # all at once, as each takes a moment to exit
+            stack.callback(worker.close)
+        stack.callback(parents_end.close)  # first, so that Ctrl-C need not wait for long tasks
         running = {
             worker.submit(task): (worker, task, 1) for worker, task in zip(workers, tasks, strict=False)
         }

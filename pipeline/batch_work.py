@@ -13,7 +13,7 @@ from textond.pipeline.atomic import replacing
 from textond.pipeline.errors import InputError
 from textond.pipeline.images import palette_png, read_image
 from textond.pipeline.overlay import jpeg, overlay
-from textond.pipeline.video import Video
+from textond.pipeline.video import Stretch, Video
 from textond.pipeline.zones import Polygon, measure
 
 if TYPE_CHECKING:
@@ -51,8 +51,7 @@ class Piece:
     """A picture, or a stretch of a video."""
 
     source: Source
-    frames: range = range(1)
-    times: list[int] | None = None
+    stretch: Stretch | None = None
 
 
 @dataclass(frozen=True)
@@ -82,8 +81,8 @@ def label_pieces(segmenter: "Segmenter", task: tuple[Settings, list[Piece]]) -> 
     for piece in pieces:
         outcomes.append(outcome := Outcome())
         try:
-            if piece.source.is_video:
-                _label_stretch(segmenter, settings, piece, outcome)
+            if piece.stretch:
+                _label_stretch(segmenter, settings, piece.source, piece.stretch, outcome)
             else:
                 bgr = read_image(piece.source.path)
                 outcome.frames.append(
@@ -97,16 +96,18 @@ def label_pieces(segmenter: "Segmenter", task: tuple[Settings, list[Piece]]) -> 
 _open = threading.local()
 
 
-def _label_stretch(segmenter: "Segmenter", settings: Settings, piece: Piece, outcome: Outcome) -> None:
+def _label_stretch(
+    segmenter: "Segmenter", settings: Settings, source: Source, stretch: Stretch, outcome: Outcome
+) -> None:
     # The next stretch is most often a little further on in the same file, so it stays open.
-    if getattr(_open, "source", None) != piece.source:
-        _open.video, _open.source = Video(piece.source.path, threads=1), piece.source
+    if getattr(_open, "source", None) != source:
+        _open.video, _open.source = Video(source.path, threads=1), source
     segment = segmenter.stream().segment if settings.reuse else segmenter.segment
-    for number, seconds, bgr in _open.video.frames(piece.frames, piece.times):
-        outcome.frames.append(_label(segmenter, segment, settings, piece.source, number, seconds, bgr))
-    if piece.times is not None and (lost := len(piece.frames) - len(outcome.frames)):
-        span = f"{piece.frames[0]} to {piece.frames[-1]}"
-        raise InputError(f"{piece.source.path}: {lost} of the frames {span} cannot be decoded")
+    for number, seconds, bgr in _open.video.frames(stretch):
+        outcome.frames.append(_label(segmenter, segment, settings, source, number, seconds, bgr))
+    if stretch.seekable and (lost := len(stretch) - len(outcome.frames)):
+        span = f"{stretch.numbers[0]} to {stretch.numbers[-1]}"
+        raise InputError(f"{source.path}: {lost} of the frames {span} cannot be decoded")
 
 
 def _label(

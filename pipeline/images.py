@@ -4,6 +4,7 @@ import io
 import os
 import re
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,7 +84,7 @@ def palette_png(labels: U8, colours: Sequence[Sequence[int]]) -> bytes:
     # All 256 entries, or Pillow would store fewer bits and lose the value 255.
     image.putpalette(bytes(channel for colour in colours for channel in colour).ljust(768, b"\0"))
     buffer = io.BytesIO()
-    image.save(buffer, "PNG", compress_level=3)
+    image.save(buffer, "PNG", compress_type=zlib.Z_RLE)  # as quick as any, and half the size
     return buffer.getvalue()
 
 
@@ -111,9 +112,13 @@ def walk(folder: Path, on_error: OnError = None, without: Path | None = None) ->
             on_error(error)
             return
         for entry in entries:
-            if not is_hidden(entry.name):
-                path = folder / entry.name
-                yield from descend(path, barred | {real}) if entry.is_dir() else [path]
+            if is_hidden(entry.name):
+                continue
+            path = folder / entry.name
+            if entry.is_dir():
+                yield from descend(path, barred | {real})
+            elif entry.is_file() or entry.is_symlink():  # a dead link deserves an error; a pipe would block
+                yield path
 
     return descend(folder, frozenset({without}))
 

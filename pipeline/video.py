@@ -1,6 +1,6 @@
 """The frames of a video file, one at a time, from its start or from any frame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -31,6 +31,26 @@ def _microseconds(capture: cv2.VideoCapture) -> int:
     return round(1000 * capture.get(cv2.CAP_PROP_POS_MSEC))
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """Some of a video's frames. Slicing gives fewer."""
+
+    numbers: range
+    times: list[int]  # in microseconds
+    # If so, the times identify the frames. If not, frames are counted from the start of the file, and the
+    # last few numbers may not exist.
+    seekable: bool
+
+    def __getitem__(self, part: slice) -> "Stretch":
+        return Stretch(self.numbers[part], self.times[part], self.seekable)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def cut(self, length: int) -> list["Stretch"]:
+        return [self[start : start + length] for start in range(0, len(self), length)]
+
+
 class Video:
     """`with Video(path) as video: for bgr in video: ...`; holds one frame in memory."""
 
@@ -51,29 +71,25 @@ class Video:
         while self._grab():
             yield self._pixels()
 
-    def frames(self, numbers: range, times: Sequence[int] | None = None) -> Iterator[tuple[int, float, U8]]:
-        """(number, seconds, BGR) for those of the numbered frames that exist.
-
-        With their `times` from a `Contents`, it seeks. Without, it counts frames from the start of the file.
-        """
-        if times is not None:
-            yield from self._frames_at(numbers, times)
-            return
-        if numbers.start < self._next:
-            self._rewind()
-        while self._next <= numbers[-1] and self._grab():
-            if (number := self._next - 1) in numbers:
-                yield number, number / self.fps, self._pixels()
-
-    def _frames_at(self, numbers: range, times: Sequence[int]) -> Iterator[tuple[int, float, U8]]:
-        for number, time in zip(numbers, times, strict=True):
-            if not -1 <= number - self._next < _WORTH_SEEKING:
-                self._seek_before(time)
-            while (self._next == 0 or _microseconds(self._capture) < time) and self._grab():
-                pass
-            self._next = number + 1
-            if _microseconds(self._capture) == time:
+    def frames(self, stretch: Stretch) -> Iterator[tuple[int, float, U8]]:
+        """(number, seconds, BGR) for each frame of the stretch that can be decoded."""
+        reach = self._seek if stretch.seekable else self._count_to
+        for number, time in zip(stretch.numbers, stretch.times, strict=True):
+            if reach(number, time):
                 yield number, time / 1e6, self._pixels()
+
+    def _count_to(self, number: int, _time: int) -> bool:
+        if number < self._next:
+            self._rewind()
+        return all(self._grab() for _ in range(self._next, number + 1))
+
+    def _seek(self, number: int, time: int) -> bool:
+        if not -1 <= number - self._next < _WORTH_SEEKING:
+            self._seek_before(time)
+        while (self._next == 0 or _microseconds(self._capture) < time) and self._grab():
+            pass
+        self._next = number + 1
+        return _microseconds(self._capture) == time
 
     def _seek_before(self, time: int) -> None:
         # OpenCV converts the time by the average frame rate, and so may land late.
@@ -105,30 +121,23 @@ class Video:
         self._capture.release()
 
 
-@dataclass(frozen=True)
-class Contents:
-    """What a video holds, learnt from its packets, which is far quicker than decoding them."""
-
-    length: int  # in frames; exact with `times`, else perhaps too high
-    times: list[int] | None  # of each frame, in microseconds; None if they do not identify the frames
-    fault: str | None
-
-
-def read_contents(path: Path) -> Contents:
+def read_contents(path: Path) -> tuple[Stretch, str | None]:
+    """The whole video, and a message if it is cut short. Reads packets, far quicker than decoding."""
     packets = _open(path, cv2.CAP_PROP_FORMAT, -1)
     times = []
     while packets.grab():
         times.append(_microseconds(packets))
     times.sort()
     with Video(path) as video:
-        if not times or next(video.frames(range(1)), None) is None:
+        if not times or next(iter(video), None) is None:
             raise InputError(f"{path}: no frame can be decoded")
-        promised, found = video.frame_count / video.fps, times[-1] / 1e6 + 1 / video.fps
-        cut_short = len(times) < video.frame_count and times[-1] > 0 and found < promised - 0.5
-        fault = f"{path}: cut short, at {found:.1f} of {promised:.1f} seconds" if cut_short else None
-        # Raw streams have no times, and in AVI or after a lossless cut the frames' differ from the packets'.
-        usable = all(a < b for a, b in pairwise(times)) and all(
-            any(True for _ in video.frames(range(number, number + 1), [times[number]]))
-            for number in (0, len(times) - 1)
-        )
-    return Contents(len(times), times if usable else None, fault)
+        numbers, fps = range(len(times)), video.fps if video.fps > 0 else 25
+        if any(a == b for a, b in pairwise(times)):  # as in a raw stream, which has no times
+            return Stretch(numbers, [round(1e6 * number / fps) for number in numbers], False), None
+        whole = Stretch(numbers, times, True)
+        # In AVI, or after a lossless cut, the frames' times are not those of the packets.
+        seekable = all(list(video.frames(end)) for end in (whole[:1], whole[-1:]))
+    promised, found = video.frame_count / fps, times[-1] / 1e6 + 1 / fps
+    cut_short = len(times) < video.frame_count and found < promised - 0.5
+    fault = f"{path}: cut short, at {found:.1f} of {promised:.1f} seconds" if cut_short else None
+    return Stretch(numbers, times, seekable), fault

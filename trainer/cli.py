@@ -125,19 +125,19 @@ def export(
     from textond.trainer import summaries
     from textond.trainer.datasets import Reading, load_dataset
     from textond.trainer.datasets.splits import with_validation
+    from textond.trainer.seen import record_pictures
 
     dataset = with_validation(load_dataset(*datasets, reading=Reading(background, ignore_strays)), seed)
     _say([summaries.dataset_heading(dataset), *(f"Note: {note}" for note in dataset.notes)])
     _prepare_output(output, datasets)
-
-    from textond.trainer.learning.training import train
-    from textond.trainer.seen import record_pictures
 
     log = logging.getLogger("textond.trainer")  # tells when it resumes
     log.setLevel(logging.INFO)
     log.handlers = [logging.StreamHandler()]
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     try:
+        from textond.trainer.learning.training import train  # slow, so only once the data has passed
+
         model = record_pictures(train(dataset, options, checkpoint), dataset)
     except KeyboardInterrupt:
         resume = " The same command resumes from its checkpoint." if checkpoint.exists() else ""
@@ -189,11 +189,13 @@ def evaluate(
     from textond.trainer.datasets import Reading, load_dataset
 
     if report:
+        if report.suffix.lower() not in {".html", ".htm"}:  # or a data set after the bare flag would be lost
+            raise click.BadParameter(f"{report} does not end in .html", param_hint="--report")
         require_extra("train", "--report", "jinja2", "matplotlib")
         _prepare_output(report, [model, *datasets])
     prepare_process()
     pool = Pool.for_file(model, workers, scheduler)
-    dataset = load_dataset(*datasets, reading=Reading(background, ignore_strays), min_classes=1)
+    dataset = load_dataset(*datasets, reading=Reading(background, ignore_strays), scoring=split or "test")
     result = evaluation.evaluate(pool, dataset, split, without, for_report=report is not None)
     scores = result.scores.summary(result.classes)
     _say((f"Note: {note}" for note in (*dataset.notes, *result.notes)), err=as_json)
@@ -301,7 +303,3 @@ def suggest(
         _say(["Nothing to suggest: every readable frame is labelled, or the same as one that is."])
     if errors:
         raise InputError("some files could not be read:" + "".join(f"\n  {error}" for error in errors))
-
-
-if __name__ == "__main__":
-    main()

@@ -17,7 +17,7 @@ from textond.pipeline.atomic import replacing
 from textond.pipeline.batch_pool import Crashed, Pool
 from textond.pipeline.errors import InputError
 from textond.pipeline.images import Input, list_inputs, open_image, palette_png, read_image
-from textond.pipeline.video import Video, read_contents
+from textond.pipeline.video import Stretch, Video, read_contents
 from textond.trainer.datasets.likeness import fingerprints, thumbnail
 from textond.trainer.outlines import labelme_document
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 VIDEO_FRAMES = 200  # looked at in each video, evenly spaced
 _TASK_FRAMES = 16
-_UNRELATED = 0.8  # the distance from which a frame shares nothing with those already picked
+_UNRELATED = math.sqrt(2)  # the distance between frames that have nothing in common
 _SAME = 0.01
 
 
@@ -35,19 +35,20 @@ class _Look:
     """A picture, or some frames of a video."""
 
     item: Input
-    frames: range = range(1)
-    times: list[int] | None = None
+    stretch: Stretch | None = None
 
-    def read(self) -> Iterator[tuple[int, U8]]:
-        if not self.item.is_video:
-            yield 0, read_image(self.item.path)
+    def read(self) -> Iterator[tuple["_Look", U8]]:
+        """Each frame, with a look at that frame alone."""
+        if self.stretch is None:
+            yield self, read_image(self.item.path)
             return
         with Video(self.item.path, threads=1) as video:
-            yield from ((number, bgr) for number, _, bgr in video.frames(self.frames, self.times))
+            for single in self.stretch.cut(1):
+                yield from ((_Look(self.item, single), bgr) for _, _, bgr in video.frames(single))
 
-    def only(self, number: int) -> "_Look":
-        times = self.times and [self.times[self.frames.index(number)]]
-        return _Look(self.item, range(number, number + 1), times)
+    @property
+    def number(self) -> int | None:
+        return self.stretch.numbers[0] if self.stretch else None
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def suggest(
             candidates += outcome[0]
             errors += outcome[1]
             bar.update()
-    candidates.sort(key=lambda candidate: (candidate.look.item.path, candidate.look.frames.start))
+    candidates.sort(key=lambda candidate: (candidate.look.item.path, candidate.look.number))
     covered = []
     for item in filter(_is_labelled, items + earlier):
         try:
@@ -110,16 +111,13 @@ def _tasks(items: Sequence[Input], errors: list[str]) -> list[list[_Look]]:
     tasks = [pictures[start : start + _TASK_FRAMES] for start in range(0, len(pictures), _TASK_FRAMES)]
     for item in (item for item in items if item.is_video):
         try:
-            contents = read_contents(item.path)
+            whole, _ = read_contents(item.path)
         except InputError as error:
             errors.append(str(error))
             continue
-        wanted = range(0, contents.length, math.ceil(contents.length / VIDEO_FRAMES))
-        step = (
-            VIDEO_FRAMES // 4 if contents.times else len(wanted)
-        )  # without times, each task would start over
-        for frames in (wanted[start : start + step] for start in range(0, len(wanted), step)):
-            tasks.append([_Look(item, frames, contents.times and [contents.times[n] for n in frames])])
+        wanted = whole[:: math.ceil(len(whole) / VIDEO_FRAMES)]
+        length = VIDEO_FRAMES // 4 if whole.seekable else VIDEO_FRAMES  # or each task would start over
+        tasks += [[_Look(item, stretch)] for stretch in wanted.cut(length)]
     return tasks
 
 
@@ -127,12 +125,12 @@ def _examine(segmenter: "Segmenter", looks: list[_Look]) -> tuple[list[_Candidat
     candidates, errors = [], []
     for look in looks:
         try:
-            for number, bgr in look.read():
+            for single, bgr in look.read():
                 result = segmenter.segment(bgr, full_size=False, confidence=True)
                 assert result.confidence is not None
                 doubt = 1 - float(result.confidence.mean()) / 255
                 png = palette_png(result.labels, segmenter.colours)
-                candidates.append(_Candidate(look.only(number), doubt, result.novelty, thumbnail(bgr), png))
+                candidates.append(_Candidate(single, doubt, result.novelty, thumbnail(bgr), png))
         except InputError as error:
             errors.append(str(error))
     return candidates, errors
@@ -163,8 +161,8 @@ def _pick(candidates: Sequence[_Candidate], covered: Sequence[U8], most: int) ->
 
 
 def _write(candidate: _Candidate, classes: Sequence[str], folder: Path) -> Suggestion:
-    item = candidate.look.item
-    number, bgr = next(candidate.look.read())
+    item, number = candidate.look.item, candidate.look.number
+    _, bgr = next(candidate.look.read())
     stem = "_".join(item.relative.with_suffix("").parts)
     if item.is_video:
         stem, suffix, data = f"{stem}_{number:06d}", ".png", cv2.imencode(".png", bgr)[1].tobytes()
@@ -186,5 +184,4 @@ def _write(candidate: _Candidate, classes: Sequence[str], folder: Path) -> Sugge
     path = folder / f"{stem}.json"
     with replacing(path) as file:
         file.write(json.dumps(labelme_document(labels, classes, stem + suffix), indent=1).encode())
-    frame = number if item.is_video else None
-    return Suggestion(str(item.path), frame, candidate.uncertainty, candidate.novelty, str(path))
+    return Suggestion(str(item.path), number, candidate.uncertainty, candidate.novelty, str(path))

@@ -3,6 +3,8 @@
 import csv
 import json
 import os
+import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -155,6 +157,16 @@ def test_inputs_and_other_peoples_files_are_not_overwritten(segment, pictures):
     assert "also the output folder" in segment("out", status=1)
 
 
+def test_awkward_file_names(segment, pictures):
+    pictures("a.jpg")
+    Path("in").mkdir()
+    for name in ("long" * 62 + ".jpg", os.fsdecode(b"caf\xe9.jpg"), 'a;b,"c"\n.jpg'):
+        shutil.copy("a.jpg", Path("in", name))
+    os.mkfifo("in/pipe.jpg")
+    segment("in", "--overlay")
+    assert len(coverage()) == len(list(Path("out").glob("*.png"))) == 3
+
+
 def test_results_inside_the_input_folder_are_not_inputs(segment, pictures):
     pictures("a.jpg")
     segment(".")
@@ -268,3 +280,16 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed(
     evaluate = [BIN / "trainer", "evaluate", tiny_model, tiny_dataset, "--json"]
     here, there = (subprocess.check_output(evaluate + more) for more in ([], ["--scheduler", address]))
     assert json.loads(here) == json.loads(there)
+
+
+def test_the_examples_in_the_docs(pictures, clip, cluster, tiny_model, tiny_dataset, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/archives.md").read_text().replace("tcp://head:8786", cluster[0])
+    pictures("archive/day1/a.jpg")
+    clip("archive/clip.mp4", 12)
+    (tmp_path / "yard.model").symlink_to(tiny_model)
+    (tmp_path / "labelled").symlink_to(tiny_dataset)
+    (tmp_path / "textond.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+        program, *arguments = shlex.split(line)
+        subprocess.run([BIN / program, *arguments], cwd=tmp_path, check=True)
+    assert {"day1/a.png", "clip/000001.png", "coverage.csv"} < contents(tmp_path / "labels").keys()

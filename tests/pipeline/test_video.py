@@ -42,22 +42,31 @@ def videos(tmp_path_factory):
 def test_any_stretch_has_the_frames_of_a_reading_from_the_start(videos, name, seekable):
     with Video(videos / name) as video:
         expected = list(video)
-    contents = read_contents(videos / name)
-    assert contents.fault is None
-    assert contents.length >= len(expected) > 250
-    assert (contents.times is not None) == seekable
+    whole, fault = read_contents(videos / name)
+    assert fault is None
+    assert len(whole) >= len(expected) > 250
+    assert whole.seekable == seekable
     with Video(videos / name) as video:
-        for numbers in (range(201, 210), range(210, 240, 7), range(3), range(120, 123), range(5, 250, 110)):
-            found = list(video.frames(numbers, contents.times and [contents.times[n] for n in numbers]))
-            assert [number for number, _, _ in found] == list(numbers)
-            np.testing.assert_array_equal([bgr for _, _, bgr in found], [expected[n] for n in numbers])
+        for stretch in (
+            whole[201:210],
+            whole[210:240:7],
+            whole[:3],
+            whole[120:123],
+            whole[5:250:110],
+            whole[250:],
+        ):
+            found = {number: bgr for number, _, bgr in video.frames(stretch)}
+            assert list(found) == [number for number in stretch.numbers if number < len(expected)]
+            np.testing.assert_array_equal(list(found.values()), [expected[number] for number in found])
+        if name != "uneven.mp4":
+            assert next(video.frames(whole[50:]))[1] == 2
 
 
 @pytest.mark.parametrize("name", ["plain.mp4", "12:00.mkv"])
 def test_a_truncated_video_is_noticed(videos, tmp_path, name):
     data = (videos / name).read_bytes()
     (tmp_path / name).write_bytes(data[: len(data) * 2 // 3])
-    assert "cut short" in read_contents(tmp_path / name).fault
+    assert "cut short" in read_contents(tmp_path / name)[1]
 
 
 def test_a_file_that_is_no_video(tmp_path):

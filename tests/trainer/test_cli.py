@@ -1,6 +1,8 @@
 """The `trainer` command, as a user runs it."""
 
 import json
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -101,7 +103,10 @@ def test_ctrl_c_leaves_the_old_model(tiny_dataset, tiny_model, tmp_path):
         process.stdout.readline()  # the data set has been read
         time.sleep(2)
         process.send_signal(signal.SIGINT)
-        errors = process.communicate(timeout=60)[1]
+        try:
+            errors = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
     assert process.returncode == 130
     assert "Traceback" not in errors
     assert model.read_bytes() == tiny_model.read_bytes()
@@ -172,6 +177,16 @@ def test_inspect(labelled, tmp_path):
     assert "1 pictures" in output
 
 
+def test_suggest_takes_frames_from_a_video(tiny_model, scene, tmp_path):
+    writer = cv2.VideoWriter(str(tmp_path / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (160, 120))
+    for number in range(30):
+        writer.write(scene(number // 10)[0])
+    writer.release()
+    picked = as_json("suggest", tiny_model, tmp_path, "-o", tmp_path / "suggested")["suggestions"]
+    assert sorted(suggestion["frame"] // 10 for suggestion in picked) == [0, 1, 2]
+    assert len(load_dataset(tmp_path / "suggested").samples) == 3
+
+
 def test_suggest(tiny_model, scene, tmp_path):
     frames, output = tmp_path / "frames", tmp_path / "suggested"
     frames.mkdir()
@@ -198,3 +213,18 @@ def test_suggest(tiny_model, scene, tmp_path):
     again = as_json("suggest", tiny_model, frames, "-o", output)["suggestions"]
     assert [Path(suggestion["file"]).name for suggestion in again] == ["other-2.json"]
     assert (output / "other.json").read_text() == "corrected by hand"
+
+
+def test_the_examples_in_the_docs(labelled, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/own-data.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    images = labelled(9, folder="labelled") / "images"
+    Path("frames").mkdir()
+    for name in ("7.png", "8.png"):
+        shutil.move(images / name, "frames")
+        (images.with_name("masks") / name).unlink()
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+        program, command, *arguments = shlex.split(line)
+        assert program == "trainer"
+        output = trainer(command, *arguments, *(QUICK if command == "export" else [])).output
+    assert "images and masks + LabelMe: 9 pictures" in output

@@ -96,5 +96,5 @@ def _read_lists(pairs: Sequence[Pair], files: Sequence[File], findings: Findings
 def _endings(name: str) -> list[str]:
     """For "a/b.jpg": "a/b" and "b". The extension goes, as pictures are often converted after listing."""
     path = PurePosixPath(fold(name).strip('"').replace("\\", "/"))
-    parts = (path.with_suffix("") if path.suffix in IMAGE_SUFFIXES else path).parts
+    parts = (path.with_suffix("") if path.suffix in IMAGE_SUFFIXES | {".json"} else path).parts
     return ["/".join(parts[start:]) for start in range(len(parts))]

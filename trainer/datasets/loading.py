@@ -17,22 +17,26 @@ from textond.trainer.datasets.likeness import thumbnail
 from textond.trainer.datasets.merging import merge
 
 
-def load_dataset(*paths: Path | str, reading: Reading | None = None, min_classes: int = 2) -> Dataset:
-    """Read folders or zips as one data set. Raises an InputError that lists every problem found."""
-    dataset = survey_dataset(*paths, reading=reading, min_classes=min_classes)
+def load_dataset(*paths: Path | str, reading: Reading | None = None, scoring: str | None = None) -> Dataset:
+    """Read folders or zips as one data set. Raises an InputError that lists every problem found.
+
+    `scoring` names a split that is wanted only to score a model: where there is one, the others'
+    pictures are not read, and one class is enough.
+    """
+    dataset = survey_dataset(*paths, reading=reading, scoring=scoring)
     if dataset.problems:
         listed = "".join(f"\n  {problem}" for problem in dataset.problems)
         raise InputError(f"{', '.join(map(str, paths))} cannot be used:{listed}")
     return dataset
 
 
-def survey_dataset(*paths: Path | str, reading: Reading | None = None, min_classes: int = 2) -> Dataset:
+def survey_dataset(*paths: Path | str, reading: Reading | None = None, scoring: str | None = None) -> Dataset:
     """Like `load_dataset`, but returns whatever could be read, with the problems in `.problems`."""
-    dataset = merge({str(path): _survey(Path(path), reading or Reading()) for path in paths})
+    dataset = merge({str(path): _survey(Path(path), reading or Reading(), scoring) for path in paths})
     if dataset.problems:
         return dataset
     labelled = [name for name, pixels in zip(dataset.classes, dataset.pixels(), strict=True) if pixels]
-    if len(labelled) < min_classes:
+    if len(labelled) < (1 if scoring else 2):
         problem = (
             f"only {labelled[0]!r} is labelled, and a model needs at least two classes to tell apart. "
             "Mark some of the rest as another class or, for shapes, pass --background class"
@@ -40,21 +44,23 @@ def survey_dataset(*paths: Path | str, reading: Reading | None = None, min_class
             else "no pixel is labelled"
         )
         return replace(dataset, problems=(problem,))
-    if absent := [name for name in dataset.classes if name not in labelled]:
+    absent = [name for name in dataset.classes if name not in labelled]
+    if absent and not scoring:
         return replace(dataset, notes=(*dataset.notes, f"Listed, but never labelled: {some(absent)}."))
     return dataset
 
 
-def _survey(path: Path, reading: Reading) -> Dataset:
+def _survey(path: Path, reading: Reading, scoring: str | None) -> Dataset:
     files, findings = list_files(path), Findings()
     try:
         format_name, classes, pairs = read_labels(files, reading, findings)
     except InputError as error:
         return Dataset([], [], {}, "unknown", tuple(findings.notes), (*findings.problems, str(error)))
     _refuse_twice_labelled(pairs, findings)
+    pairs = assign_splits(pairs, files, findings)
     checked = findings.attempt(
         lambda pair: (pair.split, _check(pair, len(classes.names))),
-        assign_splits(pairs, files, findings),
+        [pair for pair in pairs if pair.split == scoring] or pairs,
         lambda pair: pair.picture.name,
     )
     findings.note_files(

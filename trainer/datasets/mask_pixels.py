@@ -20,6 +20,7 @@ Aspect = Literal["colour", "index", "grey"]
 ABSENT = -2  # a colour pixel has no index, and a 16-bit one no colour
 _COLOUR_FLAG = 1 << 24
 _GREY = 0x010101
+_MOST_SHADES = 50_000
 
 
 def pack(colour: Colour) -> int:
@@ -65,6 +66,8 @@ def decode_mask(data: bytes) -> Runs:
     starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
     lengths = np.diff(starts, append=flat.size)
     stored, shade_of_run = np.unique(flat[starts], return_inverse=True)
+    if len(stored) > _MOST_SHADES:
+        raise InputError(f"has {len(stored):,} different colours, so it is a photograph and not a mask")
     if image.mode == "F" and (stored != np.round(stored)).any():
         raise InputError("the mask holds fractions; class values are whole numbers")
     values = stored.astype(np.int64)

@@ -131,6 +131,6 @@ def _check_values(survey: _Survey, meaning: Meaning, reading: Reading, findings:
         findings.notes.append(f"{name}: {strays}. They are read as unlabelled.")
     elif strays:
         findings.problems.append(
-            f"{name}: {strays}. If these are classes, list them. If they come from JPEG or smoothed edges, "
-            "export the masks again as plain PNG, or pass --ignore-strays to read them as unlabelled"
+            f"{name}: {strays}. If these are classes, list them (colours go in a labelmap.txt). If they "
+            "come from JPEG or smoothed edges, export the masks again as plain PNG, or pass --ignore-strays"
         )
