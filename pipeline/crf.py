@@ -13,6 +13,8 @@ from textond.pipeline.model import Crf
 from textond.pipeline.scores import contenders
 from textond.pipeline.simd import FLOATS
 
+_RAREST_PAIR = 0.01
+
 
 class Labelling(NamedTuple):
     """Labels of the grid's cells, as places in the short list of classes that contend in this frame."""
@@ -32,9 +34,9 @@ def edge_weights(colours: U8, edges: U32, contrast: float, constant: float) -> F
     """Eq. 3: contrast * exp(-β |colour difference|²) + constant, with β set by the mean difference."""
     count = len(edges)
     weights = np.zeros(count + FLOATS, np.float32)
-    overall = 0
+    overall = np.int64(0)
     for edge in range(count):
-        squared = 0
+        squared = np.int32(0)
         for channel in range(3):
             difference = np.int32(colours[edges[edge, 0], channel]) - np.int32(
                 colours[edges[edge, 1], channel]
@@ -42,11 +44,21 @@ def edge_weights(colours: U8, edges: U32, contrast: float, constant: float) -> F
             squared += difference * difference
         weights[edge] = squared
         overall += squared
-    beta = count / (2.0 * max(overall, 1))
+    beta = count / (2.0 * overall + 1e-3)
     for edge in range(0, count, FLOATS):
         falling = simd.exp(simd.maximum(simd.load(weights, edge, FLOATS) * -beta, -20.0))
         simd.store(weights, edge, falling * contrast + constant)
     return weights[:count]
+
+
+def pair_costs_for(frame: Frame, classes: U8, crf: Crf) -> F32:
+    """What a border between two of `classes` costs: 1, and more for a pair that is unlikely together."""
+    if frame.co_occurrence is None or not crf.context:
+        return potts(len(classes))
+    together = frame.co_occurrence[np.ix_(classes, classes)]
+    alone = np.sqrt(together.diagonal())
+    surprise = -np.log(np.clip(together / (np.outer(alone, alone) + 1e-6), _RAREST_PAIR, 1))
+    return np.asarray(potts(len(classes)) * (1 + crf.context * surprise), np.float32)
 
 
 def label_grid(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) -> Labelling:
@@ -65,7 +77,7 @@ def label_grid(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) 
     colours = frame.cell_colours
     graph = grid_graph(frame.rows, frame.columns)
     weights = edge_weights(colours, graph.edges, crf.edge_contrast, crf.edge_constant)
-    pair_costs, order = potts(len(classes)), range(len(classes))
+    pair_costs, order = pair_costs_for(frame, classes, crf), range(len(classes))
     if not crf.colour_power:
         expand(graph, weights, costs, pair_costs, places, order)
         frame.lap("cuts")

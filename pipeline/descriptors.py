@@ -1,9 +1,11 @@
 """What the neighbourhood of a pixel looks like, as numbers that a codebook turns into a texton.
 
-Each function samples a picture at every `step` pixels and returns (rows, columns, dimensions).
+A kind of texton samples the frame at every `stride` pixels. `places` are (n, 2) rows and
+columns of that lattice, and descriptors are (n, dimensions).
 """
 
-from typing import cast
+from functools import cache
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -11,8 +13,8 @@ import numpy as np
 from textond.pipeline import simd
 from textond.pipeline.arrays import F32, U8, U16
 from textond.pipeline.frame import Frame
-from textond.pipeline.kernel_cache import kernel
-from textond.pipeline.model import Descriptor
+from textond.pipeline.kernel_cache import inlined, kernel
+from textond.pipeline.model import Textons
 from textond.pipeline.simd import FLOATS
 
 ORIENTATIONS = 8
@@ -22,81 +24,96 @@ PATTERN_TOLERANCE = 3
 PATTERN_NEIGHBOURS = ((-2, 0), (-1, 2), (2, 1), (2, -1), (-1, -2))  # a pentagon: (down, right)
 
 
-def describe(frame: Frame, descriptor: Descriptor, shrink: int, step: int) -> F32:
-    if descriptor == "filters":
-        return filter_responses(frame.lab(shrink), step)
-    if descriptor == "gradients":
-        return gradient_histograms(frame.grey(shrink), step)
-    return frame.lab(shrink * step).astype(np.float32)
+def lattice_shape(frame: Frame, kind: Textons) -> tuple[int, int]:
+    return max(1, frame.bgr.shape[0] // kind.stride), max(1, frame.bgr.shape[1] // kind.stride)
+
+
+def describe(frame: Frame, kind: Textons, places: U16) -> F32:
+    if kind.descriptor == "filters":
+        return filter_responses(frame.lab(kind.stride), frame.grey(kind.shrink), kind.step, places)
+    if kind.descriptor == "gradients":
+        return gradient_histograms(frame.grey(kind.shrink), kind.step, places)
+    return _colours(frame.lab(kind.stride), places)
+
+
+@kernel
+def _colours(lab: U8, places: U16) -> F32:
+    out = np.empty((len(places), 3), np.float32)
+    for index in range(len(places)):
+        for channel in range(3):
+            out[index, channel] = lab[places[index, 0], places[index, 1], channel]
+    return out
+
+
+@cache
+def _gaussian(sigma: float) -> F32:
+    if sigma < 0.7:  # samples of so narrow a bell would have too little variance
+        return np.array([sigma**2 / 2, 1 - sigma**2, sigma**2 / 2], np.float32)
+    return cast(F32, cv2.getGaussianKernel(2 * round(2.5 * sigma) + 1, sigma, cv2.CV_32F))
 
 
 def _blur(picture: F32, sigma: float) -> F32:
-    taps = 2 * round(2.5 * sigma) + 1
-    return cast(F32, cv2.GaussianBlur(picture, (taps, taps), sigma, borderType=cv2.BORDER_REPLICATE))
+    return cast(
+        F32, cv2.sepFilter2D(picture, -1, _gaussian(sigma), _gaussian(sigma), borderType=cv2.BORDER_REPLICATE)
+    )
 
 
-def filter_responses(lab: U8, step: int) -> F32:
+def filter_responses(lab: U8, grey: U8, step: int, places: U16) -> F32:
     """The 17-filter bank of Winn, Criminisi and Minka, as TextonBoost uses it.
 
     In order: Gaussians of σ 1, 2, 4 on L, a and b; then on L, Laplacians of σ 1, 2, 4, 8 and x and y
-    derivatives of σ 2, 4. Each blur starts from the last one, and all but the first run on the samples.
+    derivatives of σ 2, 4. `lab` is already averaged over blocks of `step`, and each blur adds to
+    the last. Only the finest Laplacian needs every pixel; it takes them from `grey`.
     """
-    fine = _blur(lab.astype(np.float32), 1.0)
-    middle = _blur(_sample(fine, step), 3**0.5 / step)
+    averaged = (step * step - 1) / 12  # the variance of a block's mean
+    fine = _blur(lab.astype(np.float32), max(1 - averaged, 0.1) ** 0.5 / step)
+    middle = _blur(fine, 3**0.5 / step)
     wide = _blur(middle, 12**0.5 / step)
     widest = _blur(cast(F32, cv2.extractChannel(wide, 0)), 48**0.5 / step)
-    return _differentiate(fine, middle, wide, widest, step)
+    return _differentiate(_blur(grey.astype(np.float32), 1.0), fine, middle, wide, widest, step, places)
+
+
+@inlined
+def _around(y: Any, x: Any, picture: F32) -> Any:
+    """The rows above and below, and the columns to the left and right, kept inside the picture."""
+    up, down = np.uint32(max(y - 1, 0)), np.uint32(min(y + 1, picture.shape[0] - 1))
+    return up, down, np.uint32(max(x - 1, 0)), np.uint32(min(x + 1, picture.shape[1] - 1))
 
 
 @kernel
-def _sample(picture: F32, step: int) -> F32:
-    rows, columns = -(-picture.shape[0] // step), -(-picture.shape[1] // step)
-    out = np.empty((rows, columns, 3), np.float32)
-    for y in range(rows):
-        for x in range(columns):
-            for channel in range(3):
-                out[y, x, channel] = picture[y * step, np.uint32(x * step), channel]
-    return out
-
-
-@kernel
-def _differentiate(fine: F32, middle: F32, wide: F32, widest: F32, step: int) -> F32:
-    rows, columns = widest.shape
-    out = np.empty((rows, columns, 17), np.float32)
+def _differentiate(grey: F32, fine: F32, middle: F32, wide: F32, widest: F32, step: int, places: U16) -> F32:
+    out = np.empty((len(places), 17), np.float32)
     four = np.float32(4)
-    for y in range(rows):
-        up, down = np.uint32(max(y - 1, 0)), np.uint32(min(y + 1, rows - 1))
-        fy = np.uint32(y * step)
-        above, below = np.uint32(max(y * step - 1, 0)), np.uint32(min(y * step + 1, fine.shape[0] - 1))
-        for x in range(columns):
-            left, right = np.uint32(max(x - 1, 0)), np.uint32(min(x + 1, columns - 1))
-            fx = np.uint32(x * step)
-            before, after = np.uint32(max(x * step - 1, 0)), np.uint32(min(x * step + 1, fine.shape[1] - 1))
-            for channel in range(3):
-                out[y, x, channel] = fine[fy, fx, channel]
-                out[y, x, 3 + channel] = middle[y, x, channel]
-                out[y, x, 6 + channel] = wide[y, x, channel]
-            around = fine[above, fx, 0] + fine[below, fx, 0] + fine[fy, before, 0] + fine[fy, after, 0]
-            out[y, x, 9] = around - four * fine[fy, fx, 0]
-            around = middle[up, x, 0] + middle[down, x, 0] + middle[y, left, 0] + middle[y, right, 0]
-            out[y, x, 10] = around - four * middle[y, x, 0]
-            around = wide[up, x, 0] + wide[down, x, 0] + wide[y, left, 0] + wide[y, right, 0]
-            out[y, x, 11] = around - four * wide[y, x, 0]
-            around = widest[up, x] + widest[down, x] + widest[y, left] + widest[y, right]
-            out[y, x, 12] = around - four * widest[y, x]
-            out[y, x, 13] = middle[y, right, 0] - middle[y, left, 0]
-            out[y, x, 14] = middle[down, x, 0] - middle[up, x, 0]
-            out[y, x, 15] = wide[y, right, 0] - wide[y, left, 0]
-            out[y, x, 16] = wide[down, x, 0] - wide[up, x, 0]
+    for index in range(len(places)):
+        y, x = places[index, 0], places[index, 1]
+        v = np.uint32(min(y * step + step // 2, grey.shape[0] - 1))
+        u = np.uint32(min(x * step + step // 2, grey.shape[1] - 1))
+        up, down, left, right = _around(v, u, grey)
+        out[index, 9] = grey[up, u] + grey[down, u] + grey[v, left] + grey[v, right] - four * grey[v, u]
+        up, down, left, right = _around(y, x, widest)
+        for channel in range(3):
+            out[index, channel] = fine[y, x, channel]
+            out[index, 3 + channel] = middle[y, x, channel]
+            out[index, 6 + channel] = wide[y, x, channel]
+        ring = middle[up, x, 0] + middle[down, x, 0] + middle[y, left, 0] + middle[y, right, 0]
+        out[index, 10] = ring - four * middle[y, x, 0]
+        ring = wide[up, x, 0] + wide[down, x, 0] + wide[y, left, 0] + wide[y, right, 0]
+        out[index, 11] = ring - four * wide[y, x, 0]
+        ring = widest[up, x] + widest[down, x] + widest[y, left] + widest[y, right]
+        out[index, 12] = ring - four * widest[y, x]
+        out[index, 13] = middle[y, right, 0] - middle[y, left, 0]
+        out[index, 14] = middle[down, x, 0] - middle[up, x, 0]
+        out[index, 15] = wide[y, right, 0] - wide[y, left, 0]
+        out[index, 16] = wide[down, x, 0] - wide[up, x, 0]
     return out
 
 
-def gradient_histograms(grey: U8, step: int) -> F32:
+def gradient_histograms(grey: U8, step: int, places: U16) -> F32:
     """Gradient directions in 3x3 blocks of `step` pixels: the square roots of their shares."""
-    # The right-hand margin lets the last block and the last vector read past the picture.
+    # The margins let the last block and the last vector read past the picture.
     bordered = cv2.copyMakeBorder(grey, 1, step, 1, step + FLOATS, cv2.BORDER_REPLICATE)
-    rows, columns = -(-grey.shape[0] // step), -(-grey.shape[1] // step)
-    return _gather_blocks(_bin_gradients(cast(U8, bordered), rows, columns, step), step)
+    rows, columns = max(1, grey.shape[0] // step), max(1, grey.shape[1] // step)
+    return _gather_blocks(_bin_gradients(cast(U8, bordered), rows, columns, step), step, places)
 
 
 @kernel
@@ -134,32 +151,30 @@ def _bin_gradients(grey: U8, rows: int, columns: int, step: int) -> F32:
 
 
 @kernel
-def _gather_blocks(histograms: F32, step: int) -> F32:
+def _gather_blocks(histograms: F32, step: int, places: U16) -> F32:
     rows, columns, _ = histograms.shape
     mass = np.empty((rows, columns), np.float32)
     roots = np.empty_like(histograms)
-    for y in range(rows):
-        for x in range(columns):
-            at = (y * columns + x) * ORIENTATIONS
-            histogram = simd.load(histograms, at, ORIENTATIONS)
-            mass[y, x] = simd.total(histogram)
-            simd.store(roots, at, simd.sqrt(histogram))
-    out = np.empty((rows, columns, 9 * ORIENTATIONS), np.float32)
-    for y in range(rows):
-        near_rows = (np.uint32(max(y - 1, 0)), np.uint32(y), np.uint32(min(y + 1, rows - 1)))
-        for x in range(columns):
-            near_columns = (np.uint32(max(x - 1, 0)), np.uint32(x), np.uint32(min(x + 1, columns - 1)))
-            whole = np.float32(FLAT_GRADIENT * 9 * step * step)
-            for row in near_rows:
-                for column in near_columns:
-                    whole += mass[row, column]
-            scale = np.float32(1) / np.sqrt(whole)
-            at = (y * columns + x) * 9 * ORIENTATIONS
-            for row in near_rows:
-                for column in near_columns:
-                    block = simd.load(roots, (row * columns + column) * ORIENTATIONS, ORIENTATIONS)
-                    simd.store(out, at, block * scale)
-                    at += ORIENTATIONS
+    for block in range(rows * columns):
+        histogram = simd.load(histograms, block * ORIENTATIONS, ORIENTATIONS)
+        mass.flat[block] = simd.total(histogram)
+        simd.store(roots, block * ORIENTATIONS, simd.sqrt(histogram))
+    out = np.empty((len(places), 9 * ORIENTATIONS), np.float32)
+    for index in range(len(places)):
+        y, x = np.uint32(places[index, 0]), np.uint32(places[index, 1])
+        up, down, left, right = _around(y, x, mass)
+        whole = np.float32(FLAT_GRADIENT * 9 * step * step)
+        for row in (up, y, down):
+            for column in (left, x, right):
+                whole += mass[row, column]
+        scale = np.float32(1) / np.sqrt(whole)
+        at = index * 9 * ORIENTATIONS
+        for row in (up, y, down):
+            for column in (left, x, right):
+                simd.store(
+                    out, at, simd.load(roots, (row * columns + column) * ORIENTATIONS, ORIENTATIONS) * scale
+                )
+                at += ORIENTATIONS
     return out
 
 
@@ -172,7 +187,7 @@ def ternary_patterns(grey: U8, step: int) -> U16:
 @kernel
 def _ternary_patterns(grey: U8, step: int) -> U16:
     height, width = grey.shape[0] - 4, grey.shape[1] - 4
-    out = np.empty((-(-height // step), -(-width // step)), np.uint16)
+    out = np.empty((max(1, height // step), max(1, width // step)), np.uint16)
     words = np.empty(width, np.uint8)
     for row in range(out.shape[0]):
         # A whole row in vectors is quicker than every second pixel one by one.

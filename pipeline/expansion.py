@@ -31,8 +31,8 @@ class Graph:
 def _link(nodes: int, edges: U32) -> tuple[U32, U32]:
     """links[starts[i]:starts[i + 1]] are node i's (neighbour, edge) pairs."""
     starts = np.zeros(nodes + 2, np.uint32)
-    for node in edges.ravel():
-        starts[node + 2] += 1
+    for linked in edges.ravel():
+        starts[linked + 2] += 1
     for node in range(nodes):
         starts[node + 2] += starts[node + 1]
     links = np.empty((2 * len(edges), 2), np.uint32)

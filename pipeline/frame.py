@@ -1,12 +1,12 @@
 """A frame at working size, on its grid, with the smaller copies that several stages share."""
 
 from time import perf_counter
-from typing import NamedTuple, cast
+from typing import cast
 
 import cv2
 import numpy as np
 
-from textond.pipeline.arrays import U8
+from textond.pipeline.arrays import F32, I32, U8, U16
 
 # A frame that is only a little smaller than the working size loses more by resampling than by scale.
 _SMALL_FRAME = 0.8
@@ -37,15 +37,6 @@ def resize_labels(labels: U8, height: int, width: int) -> U8:
     return cast(U8, cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
-class Window(NamedTuple):
-    """A half-open range of grid cells."""
-
-    top: int
-    left: int
-    bottom: int
-    right: int
-
-
 class Frame:
     """A BGR picture, padded at the right and the bottom to whole cells of `delta` pixels."""
 
@@ -55,10 +46,13 @@ class Frame:
         self.height, self.width = bgr.shape[:2]
         self.delta = delta
         self.rows, self.columns = -(-self.height // delta), -(-self.width // delta)
-        self.whole = Window(0, 0, self.rows, self.columns)
+        self.wanted = np.ones((self.rows, self.columns), np.bool_)  # the cells that terms must score
         below, beside = self.rows * delta - self.height, self.columns * delta - self.width
         # Always a copy: kernels then see one kind of array, and the caller may reuse its buffer.
         self.bgr = cast(U8, cv2.copyMakeBorder(bgr, 0, below, 0, beside, cv2.BORDER_REPLICATE))
+        self.texton_maps: list[U16] | None = None  # kept here by the stumps, for a stream's next frame
+        self.co_occurrence: F32 | None = None  # (classes, classes), once a forest has voted for it
+        self.segmentations: I32 | None = None  # kept here by the region stage
         self._shrunk = {1: self.bgr}
         self._converted: dict[tuple[int, int], U8] = {}
 

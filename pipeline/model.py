@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PlainValidator, model_validator
 
-from textond.pipeline.arrays import F32, I8, I16, MAX_CLASSES, U16
+from textond.pipeline.arrays import F32, I8, I16, I32, MAX_CLASSES, U8, U16
 
 MAX_WORKING_SIZE = 2048
 MAX_WORDS = 16384
@@ -16,6 +16,7 @@ _MAX_MAGNITUDE = 1e6  # keeps every sum finite: PyMaxflow takes NaN without a wo
 
 Descriptor = Literal["filters", "colour", "gradients", "pattern"]
 DIMENSIONS: dict[Descriptor, int] = {"filters": 17, "colour": 3, "gradients": 72}
+CUES = 10  # of a pixel, in a covariance descriptor
 PATTERN_WORDS = 3**5
 
 
@@ -153,7 +154,46 @@ class Network(Part):
         )
 
 
-Term = Annotated[Stumps | Location | Network, Field(discriminator="kind")]
+class Forest(Part):
+    """Decision trees on covariance descriptors, as flat arrays.
+
+    A link is a node's number, or ~leaf for a leaf. A descriptor takes a node's second link if its
+    `features` entry exceeds the threshold. A leaf's co-occurrence matrix is the sum, by `shares`,
+    of the outer products of a few `class_sets`: those of the training pictures that reached it.
+    """
+
+    kind: Literal["forest"] = "forest"
+    weight: Weight = 1.0
+    stride: Annotated[int, Field(ge=4, le=64)]
+    radii: Annotated[tuple[Annotated[int, Field(ge=0, le=1024)], ...], Field(min_length=1, max_length=8)]
+    projection: Annotated[F32, _array(np.float32, 2)]  # its products with a descriptor are more features
+    roots: Annotated[I32, _array(np.int32, 1)]
+    links: Annotated[I32, _array(np.int32, 2)]
+    features: Annotated[U16, _array(np.uint16, 1)]
+    thresholds: Annotated[F32, _array(np.float32, 1)]
+    distributions: Annotated[U8, _array(np.uint8, 2)]  # (leaves, classes), in 255ths
+    class_sets: Annotated[U8, _array(np.uint8, 2)]  # (sets, classes), 0 or 1
+    leaf_sets: Annotated[U16, _array(np.uint16, 2)]  # (leaves, few)
+    shares: Annotated[U8, _array(np.uint8, 2)]  # (leaves, few), in 255ths
+
+    def check(self, classes: int, delta: int) -> None:
+        nodes, leaves = len(self.links), len(self.distributions)
+        length = len(self.radii) * CUES * (CUES + 3) // 2
+        _need(len(self.projection) == length and self.projection.shape[1] <= 1024, "wrong projection shape")
+        _need(
+            self.links.shape[1] == 2 and len(self.features) == len(self.thresholds) == nodes, "uneven nodes"
+        )
+        _need(self.features.max() < sum(self.projection.shape), "a node tests a feature that is not there")
+        _need(len(self.roots) <= 1024, "more than 1024 trees")
+        for links in (self.roots, self.links):
+            _need(-leaves <= links.min() and links.max() < nodes, "a link leads nowhere")
+        _need(np.all((self.links < 0) | (self.links > np.arange(nodes)[:, None])), "a link leads backwards")
+        _need(self.distributions.shape[1] == self.class_sets.shape[1] == classes, "wrong number of classes")
+        _need(self.leaf_sets.shape == self.shares.shape and len(self.shares) == leaves, "uneven leaves")
+        _need(self.leaf_sets.max() < len(self.class_sets), "a leaf names a class set that is not there")
+
+
+Term = Annotated[Stumps | Location | Network | Forest, Field(discriminator="kind")]
 
 
 class Crf(Part):
@@ -162,6 +202,8 @@ class Crf(Part):
     colour_power: Weight
     iterations: Annotated[int, Field(ge=1, le=8)]  # of colour model, then graph cuts
     borders: Literal["cut", "vote", "blocks"]
+    regions: bool = False  # solve on consistent regions instead of the grid
+    context: Weight = 0.0  # of the forest's co-occurrence matrix
     class_bias: Annotated[F32, _array(np.float32, 1)]
 
 
@@ -198,6 +240,7 @@ class Model(Part):
         classes = len(self.classes)
         _need(classes == len(set(self.classes)) >= 2, "needs two or more classes, each with its own name")
         _need(len(self.colours) == len(self.crf.class_bias) == classes, "needs a colour and a bias a class")
+        _need(len({term.kind for term in self.terms}) == len(self.terms), "has two terms of one kind")
         for term in self.terms:
             term.check(classes, self.delta)
         return self

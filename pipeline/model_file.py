@@ -91,7 +91,9 @@ def unseal(data: bytes) -> Any:
     if hashlib.sha256(body).digest() != checksum:
         raise ModelError("the model is truncated or altered (its checksum is wrong); copy or export it again")
     try:
-        packed = zlib.decompressobj().decompress(body, MAX_BYTES)
+        packed = zlib.decompressobj().decompress(body, MAX_BYTES + 1)
+        if len(packed) > MAX_BYTES:
+            raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES // 2**20} MB")
         return msgpack.unpackb(packed, ext_hook=_unpack_array, max_array_len=_MAX_ITEMS, max_map_len=256)
     except (zlib.error, ValueError, TypeError, IndexError, msgpack.UnpackException) as error:
         raise ModelError(f"the model's contents cannot be unpacked: {error}") from error

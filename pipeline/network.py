@@ -7,7 +7,7 @@ import numpy as np
 from textond.pipeline import simd
 from textond.pipeline.arrays import F32, U8, aligned
 from textond.pipeline.errors import ModelError, require_extra
-from textond.pipeline.frame import Frame, Window, resize_picture
+from textond.pipeline.frame import Frame, resize_picture
 from textond.pipeline.integral import aligned_zeros
 from textond.pipeline.kernel_cache import kernel
 from textond.pipeline.model import Network
@@ -102,7 +102,7 @@ class NetworkScorer:
         self._classifier = aligned(pad_classes(network.classifier))
         self._bias, self._weight = pad_classes(network.bias), network.weight
 
-    def add_scores(self, frame: Frame, window: Window, scores: F32) -> None:
+    def add_scores(self, frame: Frame, scores: F32) -> None:
         maps = with_mean(self._backbone.features(frame.bgr))
         frame.lap("network")
         if [len(features) for features in maps] != self._channels:

@@ -19,8 +19,8 @@ def _statistics(bgr: U8, aspect: float) -> F32:
     count = rows * columns
     grey = np.empty((rows, columns), np.int32)
     darkest = np.zeros(256, np.int32)
-    light = squares = detail = 0
-    warm = green = warm_squares = green_squares = 0
+    light = squares = detail = np.int64(0)
+    warm = green = warm_squares = green_squares = np.int64(0)
     for y in range(rows):
         for x in range(columns):
             b, g, r = np.int64(bgr[y, x, 0]), np.int64(bgr[y, x, 1]), np.int64(bgr[y, x, 2])
@@ -40,7 +40,8 @@ def _statistics(bgr: U8, aspect: float) -> F32:
         shadows += 1
     # Each offset is the level under which that measure is mostly noise.
     measures = (mean + 5, contrast + 2, detail / count + 1, colourfulness + 0.5, shadows + 40.0, aspect)
-    return np.log(np.array(measures)).astype(np.float32)
+    logarithms: F32 = np.log(np.array(measures)).astype(np.float32)
+    return logarithms
 
 
 def novelty(measured: F32, familiar: Familiar) -> float:

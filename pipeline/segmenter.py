@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -11,18 +11,31 @@ from textond.pipeline.arrays import F32, NO_LABEL, U8
 from textond.pipeline.borders import label_pixels
 from textond.pipeline.crf import label_grid
 from textond.pipeline.errors import InputError, ModelError
-from textond.pipeline.frame import Frame, Window, resize_labels
-from textond.pipeline.model import Model
+from textond.pipeline.frame import Frame, resize_labels
+from textond.pipeline.model import Crf, Model
 from textond.pipeline.novelty import novelty, statistics
+from textond.pipeline.regions import label_regions
 from textond.pipeline.scores import IMPOSSIBLE, confidence_of, new_scores, pad_classes, softmax
 from textond.pipeline.terms import scorer_for
 from textond.pipeline.threads import serial_opencv
+
+if TYPE_CHECKING:
+    from textond.pipeline.stream import Stream
 
 _CRF_SWITCHES: dict[str, dict[str, object]] = {
     "colour": {"colour_power": 0.0},
     "edges": {"edge_contrast": 0.0, "edge_constant": 0.0},
     "borders": {"borders": "blocks"},
+    "context": {"context": 0.0},
+    "regions": {"regions": False},
 }
+
+
+def label(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) -> U8:
+    """From the unary scores to each pixel's label, at working size. See `label_grid` for `previous`."""
+    if crf.regions:
+        return label_regions(frame, scores, crf)
+    return label_pixels(frame, label_grid(frame, scores, crf, previous), crf)
 
 
 @dataclass(frozen=True)
@@ -89,18 +102,30 @@ class Segmenter:
         """
         with serial_opencv:
             frame = self.prepare(bgr)
-            scores = self.scores(frame, frame.whole)
-            labels = label_pixels(frame, label_grid(frame, scores, self.model.crf), self.model.crf)
+            scores = self.scores(frame)
+            labels = label(frame, scores, self.model.crf)
             size = bgr.shape[:2] if full_size else labels.shape
             return self.finish(frame, scores, labels, size, confidence, min_confidence)
 
-    def stream(self) -> "Segmenter":
-        return self
+    def stream(self) -> "Stream":
+        """A segmenter for one camera's successive frames, which reuses work between them."""
+        from textond.pipeline.stream import Stream
+
+        return Stream(self)
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that the first real frame is as quick as the rest."""
-        size = self.model.working_size
-        self.segment(np.random.default_rng(0).integers(0, 256, (size, size, 3), np.uint8), confidence=True)
+        size, stream = self.model.working_size, self.stream()
+        picture = np.random.default_rng(0).integers(0, 256, (size, size, 3), np.uint8)
+        stream.segment(picture, confidence=True)
+        picture[0, 0] ^= 128
+        stream.segment(picture)
+        # A frame of one class skips the CRF, so it gets scores in which several win.
+        with serial_opencv:
+            frame = self.prepare(picture)
+            scores = new_scores(frame.rows, frame.columns, self._bias)
+            scores[0, 0, 0] = scores[-1, -1, 1] = 1e5
+            label(frame, scores, self.model.crf)
 
     def prepare(self, bgr: U8) -> Frame:
         """Check a frame, and bring it to working size."""
@@ -115,11 +140,11 @@ class Segmenter:
             )
         return Frame.at_working_size(bgr, self.model.working_size, self.model.delta)
 
-    def scores(self, frame: Frame, window: Window) -> F32:
-        """The sum of the unary terms, valid within `window`."""
+    def scores(self, frame: Frame) -> F32:
+        """The sum of the unary terms, valid in the frame's wanted cells."""
         scores = new_scores(frame.rows, frame.columns, self._bias)
         for scorer in self._scorers:
-            scorer.add_scores(frame, window, scores)
+            scorer.add_scores(frame, scores)
         return scores
 
     def finish(
@@ -130,7 +155,6 @@ class Segmenter:
         size: tuple[int, ...],
         confidence: bool,
         min_confidence: float,
-        recomputed: float = 1.0,
     ) -> Segmentation:
         """Working-size labels, as the result that the caller asked for."""
         if not 0 <= min_confidence <= 1:
@@ -144,4 +168,5 @@ class Segmenter:
         strangeness = novelty(statistics(frame), self.model.familiar)
         full = resize_labels(labels, *size)
         frame.lap("output")
+        recomputed = np.count_nonzero(frame.wanted) / frame.wanted.size
         return Segmentation(full, labels, frame.timings, strangeness, sureness, recomputed)

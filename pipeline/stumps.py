@@ -7,13 +7,13 @@ class scores, so a stump that votes for every class costs no more than one that 
 import numpy as np
 
 from textond.pipeline import simd
-from textond.pipeline.arrays import F32, I16, I32, U16, aligned
-from textond.pipeline.frame import Frame, Window
+from textond.pipeline.arrays import F32, I16, I32, U16, Mask, aligned
+from textond.pipeline.frame import Frame
 from textond.pipeline.integral import LANES, aligned_zeros, build_integral, new_integral, row_start
 from textond.pipeline.kernel_cache import inlined, kernel
 from textond.pipeline.model import Stumps
 from textond.pipeline.simd import FLOATS
-from textond.pipeline.textons import Occurrences, Vocabulary
+from textond.pipeline.textons import Vocabulary
 
 _GROUP = 6  # stumps in a code
 _BLOCK = 8  # codes applied in one pass over the cells: their tables fit the first-level cache
@@ -39,13 +39,10 @@ class StumpScorer:
         self._bias = np.zeros(simd.padded(classes), np.float32)
         self._bias[:classes] = stumps.bias * stumps.weight
 
-    def add_scores(self, frame: Frame, window: Window, scores: F32) -> None:
-        occurrences = self.vocabulary.index(self.vocabulary.maps(frame), frame)
+    def add_scores(self, frame: Frame, scores: F32) -> None:
+        frame.texton_maps = self.vocabulary.maps(frame)
+        occurrences = self.vocabulary.index(frame.texton_maps, frame)
         frame.lap("textons")
-        self.add_votes(occurrences, window, scores)
-        frame.lap("stumps")
-
-    def add_votes(self, occurrences: Occurrences, window: Window, scores: F32) -> None:
         _add_votes(
             occurrences.starts,
             occurrences.cells,
@@ -55,22 +52,67 @@ class StumpScorer:
             self._tables,
             self._unit,
             self._bias,
-            *window,
+            cover(frame.wanted),
             scores,
         )
+        frame.lap("stumps")
+
+
+@kernel
+def cover(wanted: Mask) -> I32:
+    """Tiles at most a vector wide that cover the wanted cells, as (top, bottom, left, right, first line).
+
+    The tiles' rows are numbered one after another, as lines. A last, empty tile gives their count.
+    """
+    rows, columns = wanted.shape
+    tiles = np.zeros(((rows // 2 + 1) * (columns // LANES + 1) + 1, 5), np.int32)
+    count = lines = 0
+    for start in range(0, columns, LANES):
+        top, left, right = 0, columns, 0
+        for y in range(rows + 1):
+            empty = True
+            for x in range(start, min(start + LANES, columns) if y < rows else start):
+                if wanted[y, x]:
+                    empty, left, right = False, min(left, x), max(right, x + 1)
+            if empty:
+                if y > top:
+                    tiles[count] = top, y, left, right, lines
+                    count, lines = count + 1, lines + y - top
+                top, left, right = y + 1, columns, 0
+    tiles[count, 4] = lines
+    return tiles[: count + 1]
 
 
 @inlined
-def _apply_tables(codes: U16, tables: I16, table: int, height: int, width: int, sums: I16, at: int) -> None:
-    pitch = len(codes) // (_BLOCK * height)
-    for y in range(height):
-        for x in range(width):
-            votes = simd.load(sums, at, LANES)
-            for group in range(_BLOCK):
-                code = codes[np.uint64((y * _BLOCK + group) * pitch + x)]
-                votes += simd.load(tables, table + group * _TABLE + code, LANES)
-            simd.store(sums, at, votes)
-            at += LANES
+def _apply_tables(codes: U16, tables: I16, table: int, tiles: I32, sums: I16, first_sum: int) -> None:
+    for tile in range(len(tiles) - 1):
+        for line in range(tiles[tile, 4], tiles[tile + 1, 4]):
+            for x in range(tiles[tile, 3] - tiles[tile, 2]):
+                at = first_sum + (line * LANES + x) * LANES
+                votes = simd.load(sums, at, LANES)
+                for group in range(_BLOCK):
+                    code = codes[np.uint64((line * _BLOCK + group) * LANES + x)]
+                    votes += simd.load(tables, table + group * _TABLE + code, LANES)
+                simd.store(sums, at, votes)
+
+
+@inlined
+def _move_sums(sums: I16, tiles: I32, unit: float, bias: F32, with_bias: bool, scores: F32) -> None:
+    _, columns, depth = scores.shape
+    for lane in range(0, depth, FLOATS):
+        constant = simd.load(bias, lane, FLOATS) * with_bias
+        for tile in range(len(tiles) - 1):
+            top, bottom, left, right, first_line = tiles[tile]
+            for y in range(top, bottom):
+                line = lane // LANES * tiles[-1, 4] + first_line + y - top
+                for x in range(left, right):
+                    at, cell = (
+                        (line * LANES + x - left) * LANES + lane % LANES,
+                        (y * columns + x) * depth + lane,
+                    )
+                    votes = simd.to_float(simd.load(sums, at, FLOATS)) * unit + constant
+                    simd.store(scores, cell, simd.load(scores, cell, FLOATS) + votes)
+                    simd.store(sums, at, simd.splat(np.int16(0), FLOATS))
 
 
 @kernel
@@ -83,21 +125,16 @@ def _add_votes(
     tables: I16,
     unit: float,
     bias: F32,
-    top: int,
-    left: int,
-    bottom: int,
-    right: int,
+    tiles: I32,
     scores: F32,
 ) -> None:
-    rows, columns, depth = scores.shape
-    height, width = bottom - top, right - left
-    pitch = -(-width // LANES) * LANES
+    rows, columns, _ = scores.shape
     class_vectors, groups = tables.shape[:2]
+    lines, blocks = tiles[-1, 4], groups // _BLOCK
     integral, row_starts = new_integral(rows, columns)
-    codes = aligned_zeros(height * _BLOCK * pitch, np.uint16)
-    sums = aligned_zeros(class_vectors * height * width * LANES, np.int16)
+    codes = aligned_zeros(lines * _BLOCK * LANES, np.uint16)
+    sums = aligned_zeros(class_vectors * lines * LANES * LANES, np.int16)
     built = -1
-    blocks = groups // _BLOCK
     for block in range(blocks):
         first = block * _BLOCK * _GROUP
         for stump in range(first, min(first + _BLOCK * _GROUP, len(words))):
@@ -105,45 +142,33 @@ def _add_votes(
             start, stop = starts[word], starts[word + 1]
             if stop - start <= threshold:
                 continue
-            above, before = rectangles[stump, 0], rectangles[stump, 1]
-            below, after = rectangles[stump, 2], rectangles[stump, 3]
-            # Only rows whose rectangle reaches one of the texton's rows can pass.
-            first_row = max(top, (cells[start + threshold] >> 16) - below + 1)
-            last_row = min(bottom, (cells[stop - 1 - threshold] >> 16) - above + 1)
-            if first_row >= last_row:
-                continue
             if word != built:
                 build_integral(cells, start, stop, integral, row_starts)
                 built = word
+            above, before = rectangles[stump, 0], rectangles[stump, 1]
+            below, after = rectangles[stump, 2], rectangles[stump, 3]
+            # Only in these rows does the rectangle reach enough of the texton's rows to pass.
+            first_row = (cells[start + threshold] >> 16) - below + 1
+            last_row = (cells[stop - 1 - threshold] >> 16) - above + 1
             group, place = divmod(stump - first, _GROUP)
             bit = LANES << place  # so that a code is its row's offset in the table
             limit = simd.splat(threshold, LANES)
-            for x in range(0, width, LANES):
-                near = min(max(left + x + before, -LANES), columns)
-                far = min(max(left + x + after, -LANES), columns)
-                at = ((first_row - top) * _BLOCK + group) * pitch + x
-                for y in range(first_row, last_row):
+            for tile in range(len(tiles) - 1):
+                top, left = tiles[tile, 0], tiles[tile, 2]
+                near, far = min(max(left + before, -LANES), columns), min(max(left + after, -LANES), columns)
+                origin = ((tiles[tile, 4] - top) * _BLOCK + group) * LANES
+                for y in range(max(top, first_row), min(tiles[tile, 1], last_row)):
                     upper, lower = row_start(row_starts, y + above), row_start(row_starts, y + below)
                     count = simd.load(integral, lower + far, LANES) - simd.load(integral, lower + near, LANES)
                     count -= simd.load(integral, upper + far, LANES) - simd.load(
                         integral, upper + near, LANES
                     )
+                    at = origin + y * _BLOCK * LANES
                     code = simd.load(codes, at, LANES)
                     simd.store(codes, at, simd.where(count > limit, code | bit, code))
-                    at += _BLOCK * pitch
         for vector in range(class_vectors):
             table = (vector * groups + block * _BLOCK) * _TABLE
-            _apply_tables(codes, tables, table, height, width, sums, vector * height * width * LANES)
+            _apply_tables(codes, tables, table, tiles, sums, vector * lines * LANES * LANES)
         codes[:] = 0
-        last = block == blocks - 1
-        if last or (block + 1) % _SAFE_BLOCKS == 0:
-            for lane in range(0, depth, FLOATS):
-                constant = simd.load(bias, lane, FLOATS) * last
-                at = lane // LANES * height * width * LANES + lane % LANES
-                for y in range(top, bottom):
-                    for x in range(left, right):
-                        cell = (y * columns + x) * depth + lane
-                        votes = simd.to_float(simd.load(sums, at, FLOATS)) * unit + constant
-                        simd.store(scores, cell, simd.load(scores, cell, FLOATS) + votes)
-                        simd.store(sums, at, simd.splat(np.int16(0), FLOATS))
-                        at += LANES
+        if block == blocks - 1 or (block + 1) % _SAFE_BLOCKS == 0:
+            _move_sums(sums, tiles, unit, bias, block == blocks - 1, scores)

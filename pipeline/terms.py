@@ -3,23 +3,24 @@
 from typing import Protocol
 
 from textond.pipeline.arrays import F32
-from textond.pipeline.frame import Frame, Window
-from textond.pipeline.model import Location, Stumps, Term
+from textond.pipeline.forest import ForestScorer
+from textond.pipeline.frame import Frame
+from textond.pipeline.model import Forest, Location, Stumps, Term
 from textond.pipeline.network import NetworkScorer
 from textond.pipeline.scores import add_resized, pad_classes
 from textond.pipeline.stumps import StumpScorer
 
 
 class Scorer(Protocol):
-    def add_scores(self, frame: Frame, window: Window, scores: F32) -> None:
-        """Add to `scores`, at least within `window`."""
+    def add_scores(self, frame: Frame, scores: F32) -> None:
+        """Add to `scores`, at least in the frame's wanted cells."""
 
 
 class LocationScorer:
     def __init__(self, location: Location) -> None:
         self._table, self._weight = pad_classes(location.table), location.weight
 
-    def add_scores(self, frame: Frame, window: Window, scores: F32) -> None:
+    def add_scores(self, frame: Frame, scores: F32) -> None:
         add_resized(self._table, self._weight, scores, False)
         frame.lap("location")
 
@@ -29,4 +30,6 @@ def scorer_for(term: Term) -> Scorer:
         return StumpScorer(term)
     if isinstance(term, Location):
         return LocationScorer(term)
+    if isinstance(term, Forest):
+        return ForestScorer(term)
     return NetworkScorer(term)

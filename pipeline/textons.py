@@ -1,12 +1,13 @@
 """Textons: each descriptor's nearest word, and the list of cells in which each word occurs."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from textond.pipeline import simd
-from textond.pipeline.arrays import F32, I32, U16, aligned
-from textond.pipeline.descriptors import describe, ternary_patterns
+from textond.pipeline.arrays import F32, I32, U16, Mask, aligned
+from textond.pipeline.descriptors import describe, lattice_shape, ternary_patterns
 from textond.pipeline.frame import Frame
 from textond.pipeline.kernel_cache import inlined, kernel
 from textond.pipeline.model import Level, Textons
@@ -79,6 +80,37 @@ def _descend(descriptors: F32, nodes: U16, blocks: F32, branches: int) -> U16:
     return words
 
 
+@lru_cache(maxsize=64)
+def every_place(rows: int, columns: int) -> U16:
+    return np.ascontiguousarray(np.indices((rows, columns), np.uint16).reshape(2, -1).T)
+
+
+@kernel
+def _places_in(wanted: Mask, delta: int, stride: int, rows: int, columns: int) -> U16:
+    """The places of a lattice that overlap a wanted cell."""
+    taken = np.zeros((rows, columns), np.bool_)
+    places = np.empty((rows * columns, 2), np.uint16)
+    count = 0
+    for row in range(wanted.shape[0]):
+        for column in range(wanted.shape[1]):
+            if not wanted[row, column]:
+                continue
+            for y in range(row * delta // stride, min((row * delta + delta - 1) // stride + 1, rows)):
+                for x in range(
+                    column * delta // stride, min((column * delta + delta - 1) // stride + 1, columns)
+                ):
+                    if not taken[y, x]:
+                        taken[y, x], places[count, 0], places[count, 1] = True, y, x
+                        count += 1
+    return places[:count]
+
+
+@kernel
+def _mend(texton_map: U16, places: U16, words: U16) -> None:
+    for index in range(len(words)):
+        texton_map[places[index, 0], places[index, 1]] = words[index]
+
+
 class Vocabulary:
     """The words of several kinds of texton, numbered one map after another."""
 
@@ -89,18 +121,31 @@ class Vocabulary:
         self.size = self.first_words[-1]
 
     def maps(self, frame: Frame) -> list[U16]:
-        """One texton map for each level of each kind."""
-        maps = []
+        """One texton map for each level of each kind.
+
+        A frame that comes with an earlier frame's maps has them mended in its wanted cells.
+        """
+        maps: list[U16] = []
         for kind, levels in self._kinds:
-            if not levels:
-                maps.append(ternary_patterns(frame.grey(kind.shrink), kind.step))
-                continue
-            descriptors = describe(frame, kind.descriptor, kind.shrink, kind.step)
-            rows, columns, dimensions = descriptors.shape
-            words = np.zeros(rows * columns, np.uint16)
-            for level in levels:
-                words = level.descend(descriptors.reshape(-1, dimensions), words)
-                maps.append(words.reshape(rows, columns))
+            shape = lattice_shape(frame, kind)
+            if frame.texton_maps is None:
+                places = every_place(*shape)
+            else:
+                places = _places_in(frame.wanted, frame.delta, kind.stride, *shape)
+            if levels:
+                descriptors, found = describe(frame, kind, places), [np.zeros(len(places), np.uint16)]
+                for level in levels:
+                    found.append(level.descend(descriptors, found[-1]))
+                del found[0]
+            else:
+                patterns = ternary_patterns(frame.grey(kind.shrink), kind.step)
+                found = [patterns if frame.texton_maps is None else patterns[places[:, 0], places[:, 1]]]
+            for words in found:
+                if frame.texton_maps is None:
+                    maps.append(words.reshape(shape))
+                else:
+                    maps.append(frame.texton_maps[len(maps)])
+                    _mend(maps[-1], places, words)
         return maps
 
     def index(self, maps: list[U16], frame: Frame) -> Occurrences:
@@ -118,8 +163,8 @@ def _sort_by_word(
 ) -> None:
     """A counting sort of one map's samples into `cells`, from starts[0] on."""
     places = np.zeros(len(starts) - 1, np.uint32)
-    for word in words.ravel():
-        places[word] += 1
+    for found in words.ravel():
+        places[found] += 1
     for word in range(len(places)):
         starts[word + 1] = starts[word] + places[word]
         places[word] = starts[word]

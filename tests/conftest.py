@@ -18,7 +18,7 @@ def make_scene(seed=0, height=120, width=160):
     labels[top : top + height // 3, left : left + width // 3] = 2
     course = max(2, max(height, width) // 26)
     mortar = (y % course == 0) | ((x + y // course * course) % (2 * course) == 0)
-    sky = (225, 180, 130) + 30 * (y / height)[..., None] + rng.normal(0, 1.5, (height, width, 3))
+    sky = np.array((225, 180, 130)) + 30 * (y / height)[..., None] + rng.normal(0, 1.5, (height, width, 3))
     grass = (50, 140, 70) + rng.normal(0, 18, (height, width, 1))
     brick = np.where(mortar[..., None], 175, (55, 70, 165)) + rng.normal(0, 5, (height, width, 3))
     picture = np.choose(labels[..., None], [sky, grass, brick]) * rng.uniform(0.9, 1.1)
@@ -70,4 +70,27 @@ def tiny_model(tiny_data, quick_options, tmp_path_factory):
 
     path = tmp_path_factory.mktemp("model") / "tiny.model"
     path.write_bytes(train(tiny_data, quick_options(), progress=False))
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """An ONNX feature extractor with random weights, and maps at strides 4 and 8."""
+    import onnx
+
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        tiny (float[1, 3, H, W] picture) => (float[1, 12, A, B] fine, float[1, 16, C, D] coarse) {
+            first = Conv<strides = [4, 4], pads = [2, 2, 2, 2]>(picture, wide)
+            fine = Relu(first)
+            second = Conv<strides = [2, 2], pads = [1, 1, 1, 1]>(fine, narrow)
+            coarse = Relu(second)
+        }""")
+    rng = np.random.default_rng(0)
+    for name, shape in (("wide", (12, 3, 5, 5)), ("narrow", (16, 12, 3, 3))):
+        model.graph.initializer.append(
+            onnx.numpy_helper.from_array(rng.standard_normal(shape, np.float32) / 8, name)
+        )
+    path = tmp_path_factory.mktemp("backbone") / "tiny.onnx"
+    onnx.save(model, path)
     return path

@@ -6,7 +6,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from textond.pipeline.arrays import NO_LABEL, U8
+from textond.pipeline.arrays import U8
 from textond.trainer.learning.pictures import Picture
 
 # Every way of resampling leaves its own trace in fine texture, so none may be the only one.
@@ -32,27 +32,29 @@ class Augmenter:
 
     def _move(self, picture: Picture, rng: np.random.Generator) -> Picture:
         height, width = picture.labels.shape
-        zoom = np.exp(self.strength * (rng.uniform(-0.3, 0.3) + rng.uniform(-0.08, 0.08, 2)))
-        angle = self.strength * rng.normal(0, 0.07)
+        zoom = np.exp(self.strength * (rng.uniform(-0.25, 0.25) + rng.uniform(-0.07, 0.07, 2)))
+        angle = self.strength * rng.normal(0, 0.06)
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         matrix = turn * zoom * [rng.choice([-1, 1]), 1]
-        whole = zoom * (width, height)
-        size = np.maximum(np.minimum(whole, (width, height)) * rng.uniform(1 - 0.2 * self.strength, 1, 2), 1)
-        centre = size / 2 + (whole - size) * rng.uniform(-0.5, 0.5, 2)
-        affine = np.column_stack([matrix, centre - matrix @ (width / 2, height / 2)])
-        shape = (int(size[0]), int(size[1]))
-        resampling = _RESAMPLING[rng.integers(len(_RESAMPLING))]
-        bgr = cv2.warpAffine(picture.bgr, affine, shape, flags=resampling, borderMode=cv2.BORDER_REFLECT)
-        labels = cv2.warpAffine(
-            picture.labels, affine, shape, flags=cv2.INTER_NEAREST, borderValue=(NO_LABEL,)
+        # The size stays, since frames come at working size and wide rectangles' counts depend on it.
+        size = np.array([width, height])
+        slack = np.abs(zoom - 1) + 0.12 * self.strength
+        centre = size * (0.5 + slack * rng.uniform(-0.5, 0.5, 2))
+        affine = np.column_stack([matrix, centre - matrix @ size / 2])
+        bgr, labels = (
+            cv2.warpAffine(layer, affine, (width, height), flags=resampling, borderMode=cv2.BORDER_REFLECT)
+            for layer, resampling in (
+                (picture.bgr, _RESAMPLING[rng.integers(len(_RESAMPLING))]),
+                (picture.labels, cv2.INTER_NEAREST),
+            )
         )
         return Picture(cast(U8, bgr), cast(U8, labels))
 
     def _relight(self, bgr: U8, rng: np.random.Generator) -> U8:
-        saturation = np.exp(self.strength * rng.normal(0, 0.15))
-        gain = np.exp(self.strength * (rng.normal(0, 0.15) + rng.normal(0, 0.025, 3)))
+        saturation = np.exp(self.strength * rng.normal(0, 0.22))
+        gain = np.exp(self.strength * (rng.normal(0, 0.22) + rng.normal(0, 0.036, 3)))
         mixer = gain[:, None] * (saturation * np.eye(3) + (1 - saturation) * _GREY)
-        curve = 255 * np.linspace(0, 1, 256) ** np.exp(self.strength * rng.normal(0, 0.12))
+        curve = 255 * np.linspace(0, 1, 256) ** np.exp(self.strength * rng.normal(0, 0.17))
         return cast(U8, cv2.LUT(cv2.transform(bgr, mixer), np.rint(curve).astype(np.uint8)))
 
 

@@ -61,7 +61,7 @@ def choose_unshared(sums: F32, classes: int, l2: float) -> Split:
 
 @kernel
 def joint_derivatives(scores: F32, labels: U8, weights: F32, classes: int) -> F32:
-    """Of Joint Boosting's loss, the sum over classes of exp(-z H), where z is 1 for the true class, else -1."""
+    """Of Joint Boosting's loss: the sum over classes of exp(-z H), with z 1 for the true class, else -1."""
     out, half = _new_rows(len(labels), classes)
     for sample in range(len(labels)):
         for lane in range(0, half, HALF_LANES):

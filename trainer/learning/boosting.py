@@ -29,7 +29,7 @@ UNIT = 1 / 128  # of a vote. Votes are rounded as they are fitted, so later stum
 POOL_CELLS = 72_000
 BATCH_CELLS = 12_000
 BATCH_STUMPS = 16
-SCREENED = 1024
+SCREENED = 512
 SHORTLIST = 48
 _EASY_CELL = 0.03  # the least pull that a cell counts as having when a batch is drawn
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sklearn.cluster import KMeans
 
 from textond.pipeline.arrays import F32, F64
-from textond.pipeline.descriptors import describe
+from textond.pipeline.descriptors import describe, lattice_shape
 from textond.pipeline.errors import InputError
 from textond.pipeline.frame import Frame
 from textond.pipeline.model import DIMENSIONS, MAX_WORDS, Level, Textons
@@ -19,7 +19,7 @@ from textond.trainer.learning.pictures import Picture, draw_pixels
 _KIND = re.compile(r"(\w+)/(\d)/(\d)(?:/([1-9]\d{0,3}(?:x[1-9]\d{0,2}){0,2}))?")
 _SAMPLES = 60_000
 # Added to each variance, in the descriptor's units: directions that hold only noise stay small.
-_NOISE = {"filters": 0.01, "colour": 4.0, "gradients": 0.01}
+_NOISE = {"filters": 1.0, "colour": 4.0, "gradients": 0.1}
 
 
 def parse_textons(text: str) -> tuple[Textons, ...]:
@@ -67,9 +67,9 @@ def learn_codebooks(
             return kind
         samples = []
         for picture, pixels in zip(pictures, places, strict=True):
-            described = describe(Frame(picture.bgr, 1), kind.descriptor, kind.shrink, kind.step)
-            rows, columns = np.minimum(pixels // kind.stride, np.subtract(described.shape[:2], 1)).T
-            samples.append(described[rows, columns])
+            frame = Frame(picture.bgr, 1)
+            lattice = np.minimum(pixels // kind.stride, np.subtract(lattice_shape(frame, kind), 1))
+            samples.append(describe(frame, kind, lattice.astype(np.uint16)))
         branches = [level.bias.shape[1] for level in kind.levels]
         return kind.replace(levels=_cluster(np.concatenate(samples), branches, _NOISE[kind.descriptor], rng))
 

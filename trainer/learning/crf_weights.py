@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from textond.pipeline.arrays import F32
 from textond.pipeline.model import Crf, Model, Term
 from textond.trainer.learning.augment import mix
 from textond.trainer.learning.job import Job, progress_bar
@@ -22,6 +23,7 @@ _CHOICES: dict[str, list[float]] = {
     "edge_contrast": [0, 0.25, 0.5, 1, 2, 4, 8, 16, 32],
     "edge_constant": [0, 0.1, 0.25, 0.5, 1, 2, 4, 8],
     "colour_power": [0, 0.25, 0.5, 1, 2, 3],
+    "context": [0, 0.25, 0.5, 1, 2, 4],
     "location": [0, 0.1, 0.25, 0.5, 1],
     # How much of the class balancing of training is taken back.
     "unbalance": [-0.5, 0, 0.5, 1],
@@ -36,9 +38,15 @@ def default_knobs(terms: list[Term], options: Options) -> Knobs:
         "location": 0.1 * options.location,
         "edge_contrast": 2.0,
         "edge_constant": 0.25,
-        "colour_power": 0.5 * options.colour,
+        "colour_power": 0.5 * (options.colour and not options.regions),
+        "context": 0.5 * (options.trees > 0),
         "unbalance": 0.5,
     }
+
+
+def is_used(kind: str, knobs: Knobs) -> bool:
+    """A forest with no weight of its own may still lend its context."""
+    return bool(knobs[kind] or (kind == "forest" and knobs["context"]))
 
 
 def with_knobs(terms: list[Term], knobs: Knobs, job: Job) -> dict[str, Any]:
@@ -53,10 +61,12 @@ def with_knobs(terms: list[Term], knobs: Knobs, job: Job) -> dict[str, Any]:
         colour_power=knobs["colour_power"],
         iterations=job.options.iterations,
         borders=job.options.borders,
+        regions=job.options.regions,
+        context=knobs["context"],
         class_bias=bias.astype(np.float32),
     )
     return {
-        "terms": [term.replace(weight=knobs[term.kind]) for term in terms if knobs[term.kind]],
+        "terms": [term.replace(weight=knobs[term.kind]) for term in terms if is_used(term.kind, knobs)],
         "crf": crf,
     }
 
@@ -77,7 +87,7 @@ def tune(
         rng, plain = job.rng("tuning"), validator.pictures
         mixed = [mix(plain[index % len(plain)], plain, rng) for index in range(_MIXED_PICTURES)]
         validator = Validator(plain + mixed, job.classes, job.options.delta, job.threads)
-    scores = {term.kind: validator.term_scores(term) for term in terms}
+    scores: dict[str, list[F32]] = {term.kind: validator.term_scores(term) for term in terms}
     learnt = [kind for kind in scores if kind != "location"]
     while True:
         samples = [validator.sample(scores[kind], job.class_weights) for kind in learnt]

@@ -34,7 +34,8 @@ class Job:
         return np.random.default_rng([self.options.seed, step, *purpose.encode()])
 
     def steps(self, name: str, start: int, stop: int) -> Iterator[int]:
-        return iter(progress_bar(name, self.progress, range(start, stop), initial=start, total=stop))
+        if start < stop:
+            yield from progress_bar(name, self.progress, range(start, stop), initial=start, total=stop)
 
     def visit(
         self, count: int, each: int, rng: np.random.Generator, use: Callable[[slice, Picture, I32], object]

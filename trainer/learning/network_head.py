@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, I32, U8
+from textond.pipeline.arrays import F32, I32, I64, U8
 from textond.pipeline.errors import InputError, ModelError, require_extra
 from textond.pipeline.kernel_cache import kernel
 from textond.pipeline.model import Network
@@ -60,9 +60,13 @@ class HeadLearner:
         shapes = ((self._ends[-1], hidden), (hidden,), (hidden, job.classes), (job.classes,))
         start = [rng.normal(0, (len(shape) - 1) * shape[0] ** -0.5, shape) for shape in shapes]
         # Each parameter comes with Adam's two running means.
-        fresh = {"pools": 0, "parameters": [np.stack([p, 0 * p, 0 * p]).astype(np.float32) for p in start]}
+        fresh = {
+            "pools": 0,
+            "scaling": [],
+            "parameters": [np.stack([p, 0 * p, 0 * p]).astype(np.float32) for p in start],
+        }
         state = job.checkpoint.steps.get("network", fresh)
-        self._pools, self._scaling = state["pools"], state.get("scaling")
+        self._pools, self._scaling = state["pools"], np.array(state["scaling"])
         self._parameters = [np.array(values) for values in state["parameters"]]
 
     def learn(self, share: float) -> Network:
@@ -96,10 +100,10 @@ class HeadLearner:
             for start, values in zip(
                 self._ends, with_mean(self._backbone.features(picture.bgr)), strict=False
             ):
-                _interpolate(values, pixels, *picture.labels.shape, features[rows], start)
+                _interpolate(values, pixels, picture.labels.shape, features[rows], start)
 
         labels = self._job.visit(count, each, rng, fill)
-        if self._scaling is None:
+        if not self._pools:
             spread = features[::8].std(axis=0)
             gain = 1 / (spread + 0.05 * np.median(spread) + 1e-6)
             gain[self._ends[-2] :] *= MEAN_GAIN
@@ -115,7 +119,7 @@ class HeadLearner:
         for batch in range(batches):
             rows = order[batch * BATCH : (batch + 1) * BATCH]
             offsets = rng.integers(len(keep) - features.shape[1], size=BATCH)
-            inputs = _standardise(features, rows, *self._scaling, keep, offsets)
+            inputs = _standardise(features, rows, self._scaling, keep, offsets)
             hidden = np.maximum(inputs @ projection + hidden_bias, 0)
             error = softmax(pad_classes(hidden @ classifier + bias, IMPOSSIBLE))[:, : len(bias)]
             error[np.arange(BATCH), labels[rows]] -= 1
@@ -128,11 +132,11 @@ class HeadLearner:
 
 
 @kernel
-def _interpolate(values: F32, pixels: I32, height: int, width: int, out: F32, start: int) -> None:
+def _interpolate(values: F32, pixels: I32, size: tuple[int, ...], out: F32, start: int) -> None:
     channels, rows, columns = values.shape
     for sample in range(len(pixels)):
-        upper, lower, down = neighbours(pixels[sample, 0], height, rows, True)
-        left, right, across = neighbours(pixels[sample, 1], width, columns, True)
+        upper, lower, down = neighbours(pixels[sample, 0], size[0], rows, True)
+        left, right, across = neighbours(pixels[sample, 1], size[1], columns, True)
         for channel in range(channels):
             own = values[channel]
             top = own[upper, left] + (own[upper, right] - own[upper, left]) * across
@@ -141,7 +145,8 @@ def _interpolate(values: F32, pixels: I32, height: int, width: int, out: F32, st
 
 
 @kernel
-def _standardise(features: F32, rows: I32, mean: F32, gain: F32, keep: F32, offsets: I32) -> F32:
+def _standardise(features: F32, rows: I64, scaling: F32, keep: F32, offsets: I64) -> F32:
+    mean, gain = scaling[0], scaling[1]
     out = np.empty((len(rows), features.shape[1]), np.float32)
     for index in range(len(rows)):
         source, target, mask = features[rows[index]], out[index], keep[offsets[index] :]

@@ -23,20 +23,20 @@ class Options:
     delta: int = _between(4, 1, 32)
     scenes: Literal["auto", "few", "many"] = "auto"
     augment: float = _between(1.0, 0, 2)
-    mixing: float = _between(0.4, 0, 1)
+    mixing: float = _between(0.5, 0, 1)
     balance: float = _between(0.5, 0, 1)
     learn_from_validation: bool = True
 
     # Boosted stumps
     stumps: int = _between(8192, 0, 65536)
     booster: Literal["softmax", "joint"] = "softmax"
-    textons: str = "filters/1/2/16x32 colour/2/2/8x16 gradients/1/4/16x32 gradients/2/4/16x16 pattern/1/2"
+    textons: str = "filters/1/2/16x16 colour/2/2/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/2"
     shrinkage: float = _between(0.2, 0.001, 1)
-    l2: float = _between(20.0, 0.001, 1e4)
-    reach: float = _between(0.5, 0.01, 2)
+    l2: float = _between(3.0, 0.001, 1e4)
+    reach: float = _between(0.7, 0.01, 2)
     pools: int = _between(32, 1, 1024)
     pool_pictures: int = _between(1400, 16, 16384)
-    candidates: int = _between(4096, 64, 16384)
+    candidates: int = _between(2048, 64, 16384)
 
     # Pretrained features
     network: bool = False
@@ -47,7 +47,12 @@ class Options:
     backbone: Path | None = None
     weights: Path | None = None
 
+    # Covariance forest
+    trees: int = _between(0, 0, 1024)
+    leaves: int = _between(4000, 2, 100_000)
+
     # CRF
+    regions: bool = False
     location: bool = True
     colour: bool = True
     iterations: int = _between(2, 1, 8)
@@ -69,6 +74,14 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learn_from_validation": False,
     },
     "fast": {"delta": 8, "stumps": 3072, "pools": 10, "iterations": 1},
+    "regions": {
+        "stumps": 0,
+        "trees": 48,
+        "regions": True,
+        "colour": False,
+        "borders": "blocks",
+        "mixing": 0.0,
+    },
     "pretrained": {"network": True, "stumps": 3072, "pools": 10},
     "pretrained-fast": {"network": True, "stumps": 0, "delta": 8, "iterations": 1, "network_scale": 0.6},
 }

@@ -4,20 +4,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from textond.pipeline.arrays import F64, I16, I32, U16
+from textond.pipeline.arrays import F64, I16, I32, I64, U16
 from textond.pipeline.integral import build_integral, new_integral, row_start
 from textond.pipeline.kernel_cache import kernel
 from textond.pipeline.textons import Occurrences
 
-_REUSED_SHARE = 0.3  # of the candidates, which vary a filter that boosting has already chosen
+_REUSED_SHARE = 0.15  # of the candidates, which vary a filter that boosting has already chosen
 
 
 class ShapeFilters(NamedTuple):
     words: U16
     rectangles: I16
 
-    def take(self, indices: object) -> Self:
-        return type(self)(self.words[indices], self.rectangles[indices])  # type: ignore[index]
+    def take(self, indices: I64) -> Self:
+        return type(self)(self.words[indices], self.rectangles[indices])
 
     def join(self, other: Self) -> Self:
         return type(self)(np.append(self.words, other.words), np.vstack([self.rectangles, other.rectangles]))
@@ -62,7 +62,7 @@ class Responder:
 
 @kernel
 def _respond(
-    starts: I32, occurring: I32, rows: int, columns: int, words: U16, rectangles: I16, order: I32, cells: I32
+    starts: I32, occurring: I32, rows: int, columns: int, words: U16, rectangles: I16, order: I64, cells: I32
 ) -> U16:
     counts = np.zeros((len(words), len(cells)), np.uint16)
     integral, row_starts = new_integral(rows, columns)

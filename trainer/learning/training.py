@@ -1,6 +1,5 @@
 """From a data set to the bytes of a model file."""
 
-import os
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +9,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from textond.pipeline import model_file
+from textond.pipeline.cores import usable_cores
 from textond.pipeline.errors import InputError
 from textond.pipeline.model import Model, Term
 from textond.pipeline.threads import serial_opencv
 from textond.trainer.datasets import Dataset
 from textond.trainer.learning.augment import Augmenter
 from textond.trainer.learning.checkpoint import Checkpoint
-from textond.trainer.learning.crf_weights import default_knobs, tune, with_knobs
+from textond.trainer.learning.crf_weights import default_knobs, is_used, tune, with_knobs
 from textond.trainer.learning.familiar import learn_familiar
+from textond.trainer.learning.forest_learner import ForestLearner
 from textond.trainer.learning.job import Job, Learner, progress_bar
 from textond.trainer.learning.location import LocationLearner
 from textond.trainer.learning.network_head import HeadLearner, load_graph
@@ -33,10 +34,10 @@ _SHARE_BEFORE_TUNING = 0.5
 
 def train(dataset: Dataset, options: Options, checkpoint: Path | None = None, progress: bool = True) -> bytes:
     """Learn a model. The same data and options give the same bytes, on any number of cores."""
-    if not (options.stumps or options.network):
-        raise InputError("these options leave nothing to learn: stumps is 0 and network is off")
+    if not (options.stumps or options.network or options.trees):
+        raise InputError("these options leave nothing to learn: stumps and trees are 0, and network is off")
     graph = load_graph(options) if options.network else None
-    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
+    threads = ThreadPoolExecutor(min(usable_cores(), 16))
     try:
         with serial_opencv, threadpool_limits(1):
             return _train(dataset, options, graph, checkpoint, progress, threads)
@@ -90,6 +91,7 @@ def _train(
     )
     learners: list[Learner] = [HeadLearner(job, graph)] if graph else []
     learners += [StumpLearner(job)] if options.stumps else []
+    learners += [ForestLearner(job)] if options.trees else []
     learners += [LocationLearner(job)] if options.location else []
 
     def assemble(terms: list[Term], knobs: dict[str, float], **report: Any) -> Model:
@@ -115,7 +117,7 @@ def _train(
     tuned = job.checkpoint.steps["tuned"]
     if absorbs:
         job.augmenter, job.validator = replace(job.augmenter, pictures=training + validation), None
-    terms = [learner.learn(1.0) for learner in learners if tuned["knobs"][learner.kind]]
+    terms = [learner.learn(1.0) for learner in learners if is_used(learner.kind, tuned["knobs"])]
     model = assemble(terms, tuned["knobs"], validation=tuned["validation"], curve=job.curve)
     job.checkpoint.remove()
     return model_file.encode(model)

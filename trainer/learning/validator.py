@@ -6,11 +6,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from textond.pipeline.arrays import F32, F64, I64
-from textond.pipeline.borders import label_pixels
-from textond.pipeline.crf import label_grid
 from textond.pipeline.frame import Frame
 from textond.pipeline.model import Model, Term
 from textond.pipeline.scores import IMPOSSIBLE, new_scores, pad_classes, softmax
+from textond.pipeline.segmenter import label
 from textond.pipeline.terms import scorer_for
 from textond.trainer.learning.pictures import Picture, draw_pixels
 from textond.trainer.scores import Scores, confusion
@@ -32,7 +31,8 @@ class Validator:
 
         def score(frame: Frame) -> F32:
             scores = new_scores(frame.rows, frame.columns, zeros)
-            scorer.add_scores(frame, frame.whole, scores)
+            frame.texton_maps = None
+            scorer.add_scores(frame, scores)
             return scores
 
         return list(self._threads.map(score, self._frames))
@@ -61,7 +61,7 @@ class Validator:
             return float(value), np.tensordot(stacked, chances, 2).astype(np.float64) / len(truth)
 
         start = np.full(len(samples), 1 / len(samples))
-        found = minimize(loss, start, jac=True, bounds=[(0.01, 2)] * len(samples), options={"maxiter": 15})
+        found = minimize(loss, start, jac=True, bounds=[(0.01, 4)] * len(samples), options={"maxiter": 15})
         return found.x, float(found.fun)
 
     def measure(self, model: Model, term_scores: dict[str, list[F32]]) -> Scores:
@@ -73,7 +73,7 @@ class Validator:
             scores = new_scores(frame.rows, frame.columns, bias)
             for term in model.terms:
                 scores += np.float32(term.weight) * term_scores[term.kind][index]
-            labels = label_pixels(frame, label_grid(frame, scores, model.crf), model.crf)
+            labels = label(frame, scores, model.crf)
             return confusion(self.pictures[index].labels[::2, ::2], labels[::2, ::2], self._classes)
 
         return Scores(np.sum(list(self._threads.map(count, range(len(self._frames)))), axis=0))

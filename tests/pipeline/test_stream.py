@@ -1,0 +1,121 @@
+import cv2
+import numpy as np
+import pytest
+
+from textond.pipeline import Segmenter
+from textond.pipeline import stream as reuse
+
+
+@pytest.fixture(scope="module")
+def segmenter(tiny_model):
+    return Segmenter.load(tiny_model)
+
+
+@pytest.fixture
+def picture(scene):
+    return scene(1, 144, 192)[0]
+
+
+def assert_fresh(segmenter, result, frame):
+    assert result.recomputed == 1
+    np.testing.assert_array_equal(result.labels, segmenter.segment(frame).labels)
+
+
+def test_a_still_scene_is_reused_until_its_labels_are_too_old(segmenter, picture):
+    stream = segmenter.stream()
+    results = [stream.segment(picture) for _ in range(2 * reuse.MAX_FRAMES + 1)]
+    assert [index for index, result in enumerate(results) if result.recomputed] == [0, 30, 60]
+    for result in results:
+        np.testing.assert_array_equal(result.labels, results[0].labels)
+    assert_fresh(segmenter, results[0], picture)
+
+
+def test_a_slow_camera_is_refreshed_by_the_clock(segmenter, picture):
+    now = [0.0]
+    stream, shares = reuse.Stream(segmenter, lambda: now[0]), []
+    for now[0] in (0.0, reuse.MAX_SECONDS - 1, reuse.MAX_SECONDS):
+        shares.append(stream.segment(picture).recomputed)
+    assert shares == [1, 0, 1]
+
+
+@pytest.mark.parametrize("step", [20, -20])
+def test_one_pixel_that_changes_by_20_levels_is_recomputed(segmenter, picture, step):
+    picture[130, 50] = 100
+    stream = segmenter.stream()
+    stream.segment(picture)
+    for change, recomputed in ((step // 2, False), (step, True), (step, False)):  # in two small steps
+        picture[130, 50] = 100 + change
+        assert (0 < stream.segment(picture).recomputed < 0.01) == recomputed
+
+
+@pytest.mark.parametrize("thickness", [3, 6, 24])
+def test_a_new_object_appears_at_once_and_leaves_at_once(segmenter, scene, thickness):
+    picture, truth = scene(1, 144, 192)
+    y, x = np.argwhere(truth == 2)[0]
+    bar, intruded = np.s_[5 : 5 + thickness, 100:160], picture.copy()
+    intruded[bar] = picture[y : y + thickness, x : x + 60]
+    stream = segmenter.stream()
+    before, during, after = (stream.segment(frame) for frame in (picture, intruded, picture))
+    fresh = segmenter.segment(intruded).labels
+    assert 0 < during.recomputed < 0.2 and (fresh[bar] == 2).mean() > 0.5
+    assert (during.labels[bar] == fresh[bar]).mean() > 0.95
+    assert (before.labels[bar] == 2).mean() < 0.2 and (after.labels[bar] == before.labels[bar]).mean() > 0.99
+
+
+def test_recomputed_cells_get_the_scores_of_a_fresh_frame_nearby(segmenter, picture):
+    changed = picture.copy()
+    changed[40:60, 40:60] = 255 - changed[40:60, 40:60]
+    earlier, frame, fresh = (segmenter.prepare(bgr) for bgr in (picture, changed, changed))
+    segmenter.scores(earlier)
+    frame.texton_maps = earlier.texton_maps
+    frame.wanted[:], frame.wanted[:28, :28] = False, True
+    np.testing.assert_allclose(
+        segmenter.scores(frame)[:28, :28], segmenter.scores(fresh)[:28, :28], atol=1e-4
+    )
+
+
+def test_drift_light_size_and_motion_force_a_refresh(segmenter, picture):
+    stream = segmenter.stream()
+    shares = [stream.segment(cv2.subtract(picture, (level,) * 3)).recomputed for level in range(7)]
+    assert shares == [1, 0, 0, 0, 0, 1, 0]
+    for frame in (
+        cv2.add(picture, (12,) * 3),
+        cv2.resize(picture, (384, 288)),
+        picture,
+        np.roll(picture, 9, 1),
+    ):
+        assert_fresh(segmenter, stream.segment(frame), frame)
+
+
+def test_noise_flips_fewer_labels_than_frame_by_frame(segmenter, picture):
+    rng, stream = np.random.default_rng(0), segmenter.stream()
+    frames = [
+        np.clip(picture + rng.normal(0, 3.8, (144, 192, 1)), 0, 255).astype(np.uint8) for _ in range(12)
+    ]
+    reused, fresh = (np.array([way.segment(frame).labels for frame in frames]) for way in (stream, segmenter))
+    assert np.count_nonzero(np.diff(reused, axis=0)) < np.count_nonzero(np.diff(fresh, axis=0))
+    assert (reused == fresh).mean() > 0.98
+
+
+def test_callers_may_overwrite_their_frames_and_results(segmenter, picture):
+    stream, buffer = segmenter.stream(), picture.copy()
+    first = stream.segment(buffer)
+    expected = first.labels.copy()
+    first.labels[:] = 77
+    np.testing.assert_array_equal(stream.segment(buffer).labels, expected)
+    buffer[:] = picture[::-1]
+    assert_fresh(segmenter, stream.segment(buffer), buffer)
+
+
+@pytest.mark.parametrize("delta", [1, 3, 8])
+def test_change_detection_matches_a_naive_twin(delta):
+    rng = np.random.default_rng(0)
+    old = rng.integers(0, 256, (5 * delta, 37 * delta, 3), np.uint8)
+    new = np.clip(old + rng.laplace(0, 30 / (1 + delta), old.shape), 0, 255).astype(np.uint8)
+    grey, old_grey = (cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY) for bgr in (new, old))
+    steps = (grey.astype(int) - old_grey).reshape(5, delta, 37, delta)
+    colour_steps = cv2.absdiff(new, old).max(axis=2).reshape(steps.shape)
+    expected = ((abs(steps) >= 20) | (colour_steps >= reuse.COLOUR_CHANGE)).any(axis=(1, 3))
+    changed, drift = reuse._compare(new, old, grey, old_grey, delta)
+    np.testing.assert_array_equal(changed, expected)
+    assert drift == pytest.approx(abs(steps.mean(axis=(1, 3)))[~expected].mean())
