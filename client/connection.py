@@ -12,9 +12,23 @@ from zmq.utils import z85
 Socket = zmq.Socket[bytes]
 KeyFile = str | os.PathLike[str]
 
-_HEARTBEAT_MS = 5_000
-# Nothing else is heard while one large message crosses a slow link, so this is generous.
-_HEARTBEAT_TIMEOUT_MS = 30_000
+_SILENCE_MS = 30_000  # generous, as nothing else is heard while a large message crosses a slow link
+
+# For every socket, at both ends: the kernel then notices an idle peer that has lost power.
+KEEPALIVE: dict[int, int] = {
+    zmq.TCP_KEEPALIVE: 1,
+    zmq.TCP_KEEPALIVE_IDLE: 15,
+    zmq.TCP_KEEPALIVE_INTVL: 5,
+    zmq.TCP_KEEPALIVE_CNT: 3,
+}
+# ZMTP heartbeats also notice a peer that hangs, and pass through tunnels. But libzmq 4.3.5 aborts the
+# process ("Assertion failed: !_io_error") if one falls due on a broken connection whose receive queue
+# is full, so they are only for connections on which neither end's can fill.
+HEARTBEATS: dict[int, int] = {
+    zmq.HEARTBEAT_IVL: 5_000,
+    zmq.HEARTBEAT_TIMEOUT: _SILENCE_MS,
+    zmq.HEARTBEAT_TTL: _SILENCE_MS,
+}
 
 
 @dataclass(frozen=True)
@@ -54,14 +68,6 @@ def _read_keys(path: KeyFile) -> tuple[bytes, bytes | None]:
     raise ValueError(f"{path} is not a key file from `textond keygen`")
 
 
-def prepare(socket: Socket, endpoint: str) -> None:
-    """Set the options for the next bind or connect to `endpoint`."""
-    socket.ipv6 = "[" in endpoint
-    # Over TCP, nothing but a heartbeat shows that a peer has lost power.
-    socket.heartbeat_ivl = _HEARTBEAT_MS if endpoint.startswith("tcp://") else 0
-    socket.heartbeat_timeout = _HEARTBEAT_TIMEOUT_MS
-
-
 class Connection:
     """One socket to the daemon. It connects in the background, and again whenever the link breaks."""
 
@@ -73,13 +79,13 @@ class Connection:
         self._finalizer: weakref.finalize[..., Connection] = weakref.finalize(
             self, _shut, self._context, self._socket, os.getpid()
         )
-        for option, value in {zmq.LINGER: 0, **options}.items():
+        for option, value in {zmq.LINGER: 0, zmq.TCP_MAXRT: _SILENCE_MS, **KEEPALIVE, **options}.items():
             self._socket.set(option, value)
         if keys is not None:
             self._socket.curve_publickey = keys.public
             self._socket.curve_secretkey = keys.secret
             self._socket.curve_serverkey = keys.server
-        prepare(self._socket, endpoint)
+        self._socket.ipv6 = "[" in endpoint
         try:
             self._socket.connect(endpoint)
         except zmq.ZMQError as error:

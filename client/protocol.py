@@ -9,6 +9,7 @@ import msgpack
 VERSION = 1
 MAX_HEADER_BYTES = 16_384  # msgpack can unpack to 72 times its size, so this is checked first
 MAX_CAMERA_BYTES = 255
+WORTH_NOT_COPYING = 500_000  # bytes; below this, waking pyzmq's clean-up thread costs more than a copy
 
 BITS_PER_PIXEL = {"bgr8": 24, "rgb8": 24, "gray8": 8, "nv12": 12, "yuyv": 16}
 SIGNATURES = {"jpeg": b"\xff\xd8", "png": b"\x89PNG\r\n\x1a\n"}
@@ -51,10 +52,11 @@ class Header(NamedTuple):
     min_confidence: float | None = None
 
 
-def pack(fields: Mapping[str, Any]) -> bytes:
+def pack(fields: Mapping[str, Any], topic: bytes = b"") -> bytes:
     """A header, result, event or error as it goes on the wire."""
-    packed: bytes = msgpack.packb({"v": VERSION, **fields})
-    return packed
+    packer = msgpack.Packer(autoreset=False)  # so that a large label map is copied once less
+    packer.pack({"v": VERSION, **fields})
+    return topic + packer.getbuffer()  # type: ignore[no-any-return]
 
 
 def unpack(data: Buffer) -> Fields:
@@ -114,10 +116,11 @@ def topic(kind: bytes, camera: str) -> bytes:
     return kind + camera.encode() + b"\0"
 
 
-def split_topic(message: bytes) -> tuple[bytes, memoryview]:
+def split_topic(message: Buffer) -> tuple[bytes, memoryview]:
     """A published message's prefix and its packed map."""
-    end = message.index(b"\0") + 1
-    return message[:end], memoryview(message)[end:]
+    start = bytes(message[: len(LABELS_TOPIC) + MAX_CAMERA_BYTES + 1])
+    end = start.find(b"\0") + 1
+    return start[:end], memoryview(message)[end:]
 
 
 def is_camera_name(name: object) -> bool:

@@ -8,7 +8,7 @@ import zmq
 from numpy.typing import NDArray
 
 from textond.client import endpoints, protocol
-from textond.client.connection import Connection, Keys
+from textond.client.connection import HEARTBEATS, Connection, Keys
 from textond.client.protocol import Buffer, FrameError, Header
 from textond.client.results import Result
 
@@ -67,7 +67,7 @@ class Client(Connection):
     ) -> None:
         # RELAXED and CORRELATE let a request follow one that timed out, and discard the late answer.
         options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.REQ_RELAXED: 1, zmq.REQ_CORRELATE: 1}
-        super().__init__(zmq.REQ, endpoint, keys, options)
+        super().__init__(zmq.REQ, endpoint, keys, options | HEARTBEATS)
         self.timeout = timeout
 
     def segment(
@@ -82,9 +82,10 @@ class Client(Connection):
         deadline = time.monotonic() + self.timeout
         try:
             self._socket.sndtimeo = round(self.timeout * 1000)
-            self._socket.send_multipart(parts)
+            # The caller cannot change the picture before the reply, so a large one need not be copied.
+            self._socket.send_multipart(parts, copy=len(parts[1]) < protocol.WORTH_NOT_COPYING)
             self._socket.rcvtimeo = max(0, round((deadline - time.monotonic()) * 1000))
-            return Result.unpack(self._socket.recv())
+            return Result.unpack(self._socket.recv(copy=False).buffer)
         except zmq.Again:
             raise TimeoutError(
                 f"no answer from {self.endpoint} in {self.timeout:g} s: is `textond serve` running there?"

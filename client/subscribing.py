@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import zmq
 
 from textond.client import endpoints, protocol
-from textond.client.connection import Connection, Keys, Socket
+from textond.client.connection import HEARTBEATS, Connection, Keys, Socket
 from textond.client.results import Event, Result
 
 Message = TypeVar("Message", Result, Event)
@@ -32,7 +32,7 @@ class _Inbox:
     def fill(self, socket: Socket) -> None:
         with socket, contextlib.suppress(zmq.ContextTerminated):
             for number in itertools.count():
-                topic, packed = protocol.split_topic(socket.recv())
+                topic, packed = protocol.split_topic(socket.recv(copy=False).buffer)
                 key = topic if self.newest_only else number
                 with self.changed:
                     self.skipped += key in self.unread
@@ -57,7 +57,8 @@ class _Subscription(Connection, Generic[Message]):
         cameras: str | Iterable[str] | None = None,
         keys: Keys | None = None,
     ) -> None:
-        super().__init__(zmq.SUB, endpoint, keys, {})
+        # The queue needs no limit, as the thread empties it; and heartbeats need it to have none.
+        super().__init__(zmq.SUB, endpoint, keys, {zmq.RCVHWM: 0, **HEARTBEATS})
         if cameras is None:
             self._socket.subscribe(self._topic)
         for camera in [cameras] if isinstance(cameras, str) else cameras or ():

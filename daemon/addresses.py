@@ -30,6 +30,8 @@ def is_local(endpoint: str) -> bool:
 def check_endpoint(endpoint: str) -> str:
     """The endpoint in a form that ZeroMQ can bind."""
     scheme, _, address = endpoint.partition("://")
+    if scheme == "tcp" and address.endswith(":*"):  # any free port
+        return check_endpoint(endpoint[:-1] + "0")
     if scheme == "ipc" and address and "\0" not in address:
         return endpoint
     if scheme == "tcp" and _has_port(address):

@@ -12,6 +12,9 @@ from textond.daemon.tasks import Outcome
 
 OK, UNFAMILIAR, FROZEN, SILENT = STATUSES = "ok", "unfamiliar", "frozen", "silent"
 
+_LOSSES_TO_BAR = 4
+_BAR_SECONDS = 60
+
 
 def judge(plan: Plan, outcome: Outcome) -> str:
     """The status of a frame on its own."""
@@ -54,6 +57,8 @@ class Camera:
         self.last_result: float | None = None
         self.latest: tuple[Plan, Outcome] | None = None
         self.stage_seconds: Counter[str] = Counter()
+        self.barred_until = now
+        self._losses_in_a_row = 0
         self._last_change = now
 
     def replan(self, plan: Plan) -> None:
@@ -72,7 +77,7 @@ class Camera:
         """Take in a frame that was labelled under `plan`. Returns the events that it causes."""
         if self.latest is None or outcome.fingerprint != self.latest[1].fingerprint:
             self._last_change = now
-        self.latest, self.last_result = (plan, outcome), now
+        self.latest, self.last_result, self._losses_in_a_row = (plan, outcome), now, 0
         frozen = now - self._last_change > plan.camera.frozen_after
         events = self._become(FROZEN if frozen else judge(plan, outcome))
         if self.status != OK or plan is not self.plan:  # a frame from before a reload fits no new rule
@@ -85,13 +90,23 @@ class Camera:
                 events.append(self._event("rule", previous, state.state) | details)
         return events
 
+    def lose_frame(self, now: float) -> None:
+        """A worker was lost with this camera's frame. If it is to blame, it must not take all the others."""
+        self.counts.dropped["worker_lost"] += 1
+        self._losses_in_a_row += 1
+        if self._losses_in_a_row >= _LOSSES_TO_BAR:
+            log.error(
+                "frames from camera %r keep ending workers; barring it for %d s", self.name, _BAR_SECONDS
+            )
+            self.barred_until = now + _BAR_SECONDS
+
     def check_silence(self, now: float) -> list[Fields]:
         if self.last_result is not None and now - self.last_result > self.plan.camera.silent_after:
             return self._become(SILENT)
         return []
 
     def zones(self) -> dict[str, Fields]:
-        if self.status != OK or self.latest is None:
+        if self.status != OK or self.latest is None or self.latest[0] is not self.plan:
             return zone_report(self.plan, None)
         return zone_report(*self.latest)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import signal
 import statistics
 import subprocess
 import sys
@@ -46,6 +47,7 @@ def demo(output: Path, seconds: float, keep_running: bool) -> None:
     from textond.pipeline.model_file import read_info
     from textond.pipeline.overlay import overlay
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the daemon is stopped too
     output.mkdir(parents=True, exist_ok=True)
     model, config, picture = output / "demo.model", output / "demo.toml", output / "overlay.png"
     photograph = demo_scene.photograph()

@@ -145,7 +145,7 @@ class MqttOutput:
         log.info("connected to the MQTT broker %s", self._config.host)
         # What an earlier run left retained comes back, to be removed if its zone or rule has gone.
         discovery = f"{self._config.discovery_prefix}/+/textond-{self._node}/+/config"
-        client.subscribe([(f"{self._root}/cameras/#", 0), (discovery, 0)])
+        client.subscribe([(f"{self._root}/cameras/#", 0), (discovery, 0), (self._status_topic, 0)])
         self._fresh = self.connected = True
         self._news.set()
 
@@ -154,6 +154,10 @@ class MqttOutput:
         log.warning("cannot reach the MQTT broker %s; trying again", self._config.host)
 
     def _on_message(self, _client: object, _data: object, message: Any) -> None:
-        if message.retain:
+        if message.topic == self._status_topic:
+            if message.payload != b"online":  # the last will of an earlier connection can come late
+                self._fresh = True
+                self._news.set()
+        elif message.retain:
             self._found.append(message.topic)
             self._news.set()

@@ -15,8 +15,8 @@ class Notifier:
         self._watchdog_seconds = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6 if watched else 0
         self._next_feed = self._next_extension = 0.0
 
-    def starting(self, now: float) -> None:
-        """Call while warming up: a first compilation can outlast the unit's start time-out."""
+    def warming_up(self, now: float) -> None:
+        """Call repeatedly: a first compilation can outlast the unit's time-out for a start or a reload."""
         if now >= self._next_extension:
             self._next_extension = now + 5
             self._send("EXTEND_TIMEOUT_USEC=30000000", "STATUS=Warming up")

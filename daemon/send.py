@@ -51,7 +51,7 @@ def send(
     from textond.daemon import sources
     from textond.daemon.config import password
     from textond.daemon.config_file import load_config
-    from textond.daemon.logs import start_logging
+    from textond.daemon.logs import log, start_logging
 
     start_logging()
     config = load_config(config_path)
@@ -82,8 +82,9 @@ def send(
     endpoint, keys = find_daemon(config, "frames", endpoint, key, server_key)
     # A stream must be read without pause, so it never waits for the daemon.
     with Sender(name, endpoint, keys=keys, timeout=0 if live else _PATIENCE) as sender:
+        log.info("sending to %s as camera %r", endpoint, name)
         count = _pump(frames, sender, encoding, endless=live or follow or loop)
-    click.echo(f"Sent {count} frames as camera {name!r}.")
+    click.echo(f"Sent {count} frames.")
     if unreadable:
         raise InputError(f"{len(unreadable)} of the inputs could not be read")
 

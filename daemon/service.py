@@ -89,7 +89,7 @@ class Service:
     def run(self) -> None:
         while not self._has_stopped():
             # A ROUTER cannot be polled for room at one peer, so unsent replies are retried.
-            wait = 0.001 if self.traffic.replies.has_unsent else _TICK
+            wait = 0.001 if self.traffic.replies.is_being_read else _TICK
             events = dict(self._poller.poll(round(wait * 1000)))
             with self.lock:
                 self.pool.handle(events)
@@ -119,6 +119,8 @@ class Service:
             self._take_candidate(self._reading)
         if self._candidate and self.pool.settled:
             self._finish_reload(self._candidate)
+        elif self._candidate:
+            self._notifier.warming_up(now)
         if 0 < len(self.pool.idle()) == len(self.pool.serving):
             self._last_progress = now  # silent cameras are not the daemon's fault
         if self.is_healthy:
@@ -130,7 +132,7 @@ class Service:
 
     def _await_warmth(self, now: float) -> None:
         if not self.pool.settled:
-            self._notifier.starting(now)
+            self._notifier.warming_up(now)
             return
         gc.freeze()
         self._last_progress, self._warm = now, True

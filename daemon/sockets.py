@@ -4,13 +4,15 @@ import contextlib
 import errno
 import socket
 import stat
+import time
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
 import zmq
 
-from textond.client.connection import Socket, prepare
+from textond.client.connection import KEEPALIVE, Socket
+from textond.client.protocol import WORTH_NOT_COPYING
 from textond.daemon.config import MEGABYTE, Config
 from textond.daemon.logs import log
 from textond.daemon.settings import Curve
@@ -66,14 +68,14 @@ class Sockets:
 
     def _bind(self, name: str, kind: int, options: dict[int, int], curve: Curve | None) -> Socket:
         bound = self._cleanup.enter_context(self._context.socket(kind))
-        for option, value in {zmq.LINGER: 1000, **options}.items():
+        for option, value in {zmq.LINGER: 1000, **KEEPALIVE, **options}.items():
             bound.set(option, value)
         # Each bind takes a copy of the options. ipc goes first, before CURVE is switched on for TCP.
         for endpoint in sorted(getattr(self._config.sockets, name)):
             if curve and endpoint.startswith("tcp://"):
                 bound.curve_secretkey = curve.secret
                 bound.curve_server = True
-            prepare(bound, endpoint)
+            bound.ipv6 = "[" in endpoint
             path = _ipc_path(endpoint)
             try:
                 if path:
@@ -140,12 +142,18 @@ class Replies:
     def __init__(self, router: Socket) -> None:
         self.undelivered = 0
         self._router = router
+        self._last_sent = 0.0
         self._unsent: dict[bytes, deque[tuple[bytes, ...]]] = {}
         self._unsent_bytes: dict[bytes, int] = {}
 
     @property
     def has_unsent(self) -> bool:
         return bool(self._unsent)
+
+    @property
+    def is_being_read(self) -> bool:
+        """Whether unsent replies are likely to find room soon."""
+        return self.has_unsent and time.monotonic() - self._last_sent < 1
 
     def is_behind(self, envelope: tuple[bytes, ...]) -> bool:
         return self._unsent_bytes.get(envelope[0], 0) > MAX_UNREAD_REPLY_BYTES
@@ -173,6 +181,7 @@ class Replies:
                     self._router.send(part, _NOBLOCK | _MORE)
                 send(self._router, reply)
                 self._unsent_bytes[peer] -= len(reply)
+                self._last_sent = time.monotonic()
                 queue.popleft()
         except zmq.Again:
             return
@@ -182,5 +191,4 @@ class Replies:
 
 
 def send(destination: Socket, message: bytes) -> None:
-    # Not copying wakes pyzmq's clean-up thread, which costs more than copying all but large messages.
-    destination.send(message, _NOBLOCK, copy=len(message) < MEGABYTE)
+    destination.send(message, _NOBLOCK, copy=len(message) < WORTH_NOT_COPYING)

@@ -82,7 +82,7 @@ class Traffic:
         """The job's worker died or was stuck."""
         if job.camera:
             self.scheduler.finish(job.camera)
-            job.camera.counts.dropped["worker_lost"] += 1
+            job.camera.lose_frame(time.monotonic())
         elif job.retried or self.refusal:  # the frame itself may be the cause, so it gets no third worker
             error = FrameError("worker_lost", "the worker died or was stuck while labelling this frame")
             self._refuse(job.envelope, error, job.header._asdict())
@@ -120,12 +120,12 @@ class Traffic:
 
     def _take_frame(self, message: list[zmq.Frame]) -> None:
         parts = [part.buffer for part in message]
+        fields: Fields = {}
         try:
             fields = protocol.unpack_header(parts)
+            self._take_live(fields, parts)
         except FrameError as error:
-            self._take_live({}, parts, error)
-        else:
-            self._take_live(fields, parts, None)
+            self._reject_arrival(fields, error)
 
     def _take_imagezmq(self, message: list[zmq.Frame]) -> None:
         envelope, body = open_envelope(message)
@@ -135,31 +135,29 @@ class Traffic:
         fields: Fields = {}
         try:
             imagezmq.translate(parts, _peer_host(body[0]), fields)
+            self._take_live(fields, parts)
         except FrameError as error:
-            self._take_live(fields, parts, error)
-        else:
-            self._take_live(fields, parts, None)
+            self._reject_arrival(fields, error)
 
-    def _take_live(self, fields: Fields, parts: Sequence[Buffer], fault: FrameError | None) -> None:
-        now, camera = time.monotonic(), None
-        try:
-            if protocol.is_camera_name(fields.get("camera")):
-                camera = self.cameras.admit(fields["camera"], now)
-            if fault is None:
-                job = Job(self._check(fields, parts), parts[1], now, camera)
-        except FrameError as error:
-            fault = error
-        counts = camera.counts if camera else self.cameras.unnamed
-        counts.received += 1
-        if fault or camera is None:
-            assert fault is not None  # a frame without a name fails the check
-            self._reject(camera, fault)
-        elif self.refusal:
-            counts.dropped[self.refusal.code] += 1
-        elif reason := self.scheduler.add_frame(
-            camera, job, self.settings.config.limits.waiting_frames_mb * MEGABYTE
-        ):
-            counts.dropped[reason] += 1
+    def _take_live(self, fields: Fields, parts: Sequence[Buffer]) -> None:
+        header, now = self._check(fields, parts), time.monotonic()
+        camera = self.cameras.admit(header.camera, now)
+        camera.counts.received += 1
+        room = self.settings.config.limits.waiting_frames_mb * MEGABYTE
+        if self.refusal:
+            camera.counts.dropped[self.refusal.code] += 1
+        elif now < camera.barred_until:
+            camera.counts.dropped["barred"] += 1
+        elif reason := self.scheduler.add_frame(camera, Job(header, parts[1], now, camera), room):
+            camera.counts.dropped[reason] += 1
+
+    def _reject_arrival(self, fields: Fields, error: FrameError) -> None:
+        camera = None
+        if protocol.is_camera_name(fields.get("camera")):
+            with contextlib.suppress(FrameError):  # one camera too many
+                camera = self.cameras.admit(fields["camera"], time.monotonic())
+        (camera.counts if camera else self.cameras.unnamed).received += 1
+        self._reject(camera, error)
 
     def _take_request(self, message: list[zmq.Frame]) -> None:
         envelope, body = open_envelope(message)
@@ -201,13 +199,13 @@ class Traffic:
     def _publish(self, camera: Camera, plan: Plan, outcome: Outcome, result: Fields) -> None:
         zones = zone_report(plan, outcome if camera.status == OK else None)
         result |= {"status": camera.status, "zones": zones, "rules": camera.rule_report()}
-        send(self._sockets.labels, protocol.topic(protocol.LABELS_TOPIC, camera.name) + protocol.pack(result))
+        send(self._sockets.labels, protocol.pack(result, protocol.topic(protocol.LABELS_TOPIC, camera.name)))
         camera.counts.published += 1
 
     def _announce(self, events: list[Fields]) -> None:
         for event in events:
             topic = protocol.topic(protocol.EVENTS_TOPIC, event["camera"])
-            send(self._sockets.labels, topic + protocol.pack(event))
+            send(self._sockets.labels, protocol.pack(event, topic))
 
     def _answer(self, job: Job, plan: Plan, outcome: Outcome, result: Fields) -> None:
         if self.replies.is_behind(job.envelope):

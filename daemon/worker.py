@@ -18,7 +18,7 @@ from textond.client.protocol import Buffer, FrameError, Header
 from textond.daemon.channel import Channel
 from textond.daemon.decoding import decode, fingerprint
 from textond.daemon.tasks import Outcome, Task, Warm
-from textond.pipeline import Segmenter
+from textond.pipeline import Segmentation, Segmenter
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
 from textond.pipeline.threads import use_one_thread
@@ -50,16 +50,11 @@ class Labeller:
         bgr = decode(task.header, pixels, task.max_pixels)
         checksum = fingerprint(bgr)
         decoded = time.perf_counter()
-        result = self._segmenter_for(task).segment(
-            bgr,
-            full_size=task.labels_size == "frame",
-            confidence=task.confidence,
-            min_confidence=task.min_confidence,
-        )
+        result = self._segment(task, bgr)
         segmented = time.perf_counter()
         whole, zones = measure(result.labels, len(self._segmenters[task.model].classes), task.zones)
         measured = time.perf_counter()
-        maps = [result.labels, result.confidence] if task.confidence else [result.labels]
+        maps = [result.labels] if result.confidence is None else [result.labels, result.confidence]
         encoding = "png" if result.labels.size * len(maps) > task.max_raw_bytes else task.labels_encoding
         encoded = [_encode(plane, encoding) for plane in maps]
         timings = {"decode": decoded - started, **result.timings, "zones": measured - segmented}
@@ -78,17 +73,21 @@ class Labeller:
         )
         return outcome, encoded[0] if len(encoded) == 1 else b"".join(encoded)
 
-    def _segmenter_for(self, task: Task) -> Any:
+    def _segment(self, task: Task, bgr: U8) -> Segmentation:
         segmenter, camera = self._segmenters[task.model], task.header.camera
+        wishes: dict[str, Any] = {"confidence": task.confidence, "min_confidence": task.min_confidence}
+        wishes["full_size"] = task.labels_size == "frame"
         if task.stream is None:
-            return segmenter
+            return segmenter.segment(bgr, **wishes)
+        # Taken out while in use, so that a stream which fails half-way is not used again.
         number, stream = self._streams.pop(camera, (None, None))
-        if number != task.stream:
+        if stream is None or number != task.stream:
             stream = segmenter.stream()
+        result: Segmentation = stream.segment(bgr, **wishes)
         self._streams[camera] = task.stream, stream
         if len(self._streams) > _MOST_STREAMS:
             self._streams.popitem(last=False)
-        return stream
+        return result
 
 
 def _encode(plane: U8, encoding: str) -> Buffer:

@@ -1,5 +1,6 @@
 """The client classes against plain sockets that stand where the daemon would."""
 
+import socket
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ import pytest
 import zmq
 
 from textond.client import Client, EventSubscriber, Sender, Subscriber
+from textond.client.connection import HEARTBEATS
 
 GREY = np.zeros((2, 2), np.uint8)
 
@@ -20,17 +22,17 @@ def bind():
     context, kept = zmq.Context(), []
 
     def bind(kind):
-        kept.append(socket := context.socket(kind))
-        socket.rcvtimeo = 30_000
-        socket.bind("tcp://127.0.0.1:0")
-        return socket, socket.last_endpoint.decode()
+        kept.append(bound := context.socket(kind))
+        bound.rcvtimeo = 30_000
+        bound.bind("tcp://127.0.0.1:0")
+        return bound, bound.last_endpoint.decode()
 
     yield bind
     context.destroy(linger=0)
 
 
-def publish(socket, kind, camera, **fields):
-    socket.send(f"{kind}/{camera}\0".encode() + msgpack.packb({"v": 1, "camera": camera, **fields}))
+def publish(publisher, kind, camera, **fields):
+    publisher.send(f"{kind}/{camera}\0".encode() + msgpack.packb({"v": 1, "camera": camera, **fields}))
 
 
 def test_a_slow_subscriber_gets_the_newest_result_of_every_camera(bind):
@@ -105,3 +107,18 @@ def test_the_caller_may_reuse_its_buffer(bind):
 def test_a_malformed_endpoint_is_named():
     with pytest.raises(ValueError, match="localhost:7451"):
         Sender("a", "localhost:7451")
+
+
+@pytest.mark.parametrize("kind, peer_type", [(Subscriber, b"PUB"), (Client, b"REP")])
+def test_a_peer_that_falls_silent_is_dropped_and_called_again(monkeypatch, kind, peer_type):
+    monkeypatch.setitem(HEARTBEATS, zmq.HEARTBEAT_IVL, 50)
+    monkeypatch.setitem(HEARTBEATS, zmq.HEARTBEAT_TIMEOUT, 100)
+    greeting = b"\xff" + bytes(8) + b"\x7f\x03\x01" + b"NULL".ljust(52, b"\0")
+    ready = b"\x05READY\x0bSocket-Type\0\0\0\x03" + peer_type
+    with socket.create_server(("127.0.0.1", 0)) as server, kind(f"tcp://127.0.0.1:{server.getsockname()[1]}"):
+        server.settimeout(30)
+        with server.accept()[0] as peer:
+            peer.settimeout(30)
+            peer.sendall(greeting + bytes([4, len(ready)]) + ready)
+            assert b"PING" in peer.makefile("rb").read()
+        server.accept()[0].close()

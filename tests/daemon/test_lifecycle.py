@@ -124,6 +124,22 @@ def test_a_request_that_kills_two_workers_gets_an_error(start, parts, eventually
     assert msgpack.unpackb(dealer.recv())["error"]["code"] == "worker_lost"
 
 
+def test_a_camera_whose_frames_keep_ending_workers_is_barred(start, frame, eventually):
+    daemon = start()
+    sender = daemon.sender("poison")
+    for deaths in range(1, 5):
+        eventually(lambda: daemon.metric("workers") == 1)
+        os.kill(worker := daemon.workers()[-1], signal.SIGSTOP)
+        sender.send(frame)
+        eventually(lambda: daemon.metric("workers_busy") == 1)
+        os.kill(worker, signal.SIGKILL)
+        daemon.settle("poison", deaths)
+    sender.send(frame)
+    daemon.sender("innocent").send(frame)
+    assert daemon.settle("poison", 5)["dropped"] == 5
+    assert daemon.settle("innocent", 1)["published"] == 1
+
+
 def test_a_new_model_takes_over_while_frames_keep_flowing(start, tmp_path, renamed_model, frame, eventually):
     daemon = start()
     results, sender, (old_worker,) = daemon.subscriber(), daemon.sender("steady"), daemon.workers()
@@ -222,3 +238,16 @@ def test_a_live_ipc_path_a_regular_file_and_a_busy_port_are_refused(start, daemo
             start("", flag, address)
     assert (tmp_path / "notes").read_text() == "precious"
     assert daemon.client().segment(frame).width == 128
+
+
+def test_the_kernel_checks_on_idle_tcp_peers(daemon, eventually):
+    daemon.socket(zmq.REQ, "imagezmq")
+    port = f":{int(daemon.address('imagezmq').rpartition(':')[2]):04X}"
+    keepalive_timer = "02:"
+
+    def connections():
+        return [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+
+    eventually(
+        lambda: any(row[1].endswith(port) and row[5].startswith(keepalive_timer) for row in connections())
+    )

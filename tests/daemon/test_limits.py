@@ -36,7 +36,15 @@ def test_stated_limits_are_refused_clearly_under_a_memory_cap(start, program, pa
         error = ask(requests, message)["error"]
         assert (error["code"], limit in error["message"]) == ("too_large", True)
 
-    frames = daemon.socket(zmq.PUSH, "frames")
+    frames, before = (
+        daemon.socket(zmq.PUSH, "frames", sndhwm=2),
+        daemon.metric("memory_bytes", process="main"),
+    )
+    for _ in range(100):
+        frames.send_multipart(parts(bytes(9_000_000), camera="camera 0"))
+    daemon.settle("camera 0", 100)
+    assert daemon.metric("memory_bytes", process="main") - before < 150e6
+
     for number in range(50):
         frames.send_multipart(parts(camera=f"camera {number}"))
     assert daemon.settle("", 47)["rejected"] == 47

@@ -82,6 +82,11 @@ def test_home_assistant_sees_shares_rules_and_outages(start, broker, frame, even
     eventually(lambda: broker.entities() == {"status": "ok", "open": "ON", "top unknown": "0.0", **shares})
     eventually(lambda: broker.entities() == down)
 
+    (status,) = [topic for topic in broker.topics if topic.count("/") == 2]
+    del broker.topics[status]
+    broker.client.publish(status, "offline", retain=True)  # as a half-open connection's last will would
+    eventually(lambda: broker.topics.get(status) == "online")
+
     broker.stop()
     eventually(lambda: daemon.metric("mqtt_connected") == 0)
     assert daemon.client().segment(frame).width == 128

@@ -3,7 +3,6 @@
 import base64
 import os
 import shutil
-import socket
 import stat
 
 import pytest
@@ -63,18 +62,6 @@ def test_curve_admits_only_the_allow_list(start, tmp_path, frame):
     assert daemon.reload()
     with Client(requests, keys=stranger) as client:
         assert client.segment(frame).width == 128
-
-
-def test_tcp_peers_get_heartbeats(daemon):
-    host, port = daemon.address("imagezmq").removeprefix("tcp://").split(":")
-    greeting = b"\xff" + bytes(8) + b"\x7f\x03\x01" + b"NULL".ljust(52, b"\0")
-    ready = b"\x05READY\x0bSocket-Type\0\0\0\x03REQ"
-    with socket.create_connection((host, int(port)), timeout=30) as peer:
-        peer.sendall(greeting + bytes([4, len(ready)]) + ready)
-        heard = b""
-        while b"PING" not in heard and (more := peer.recv(1000)):
-            heard += more
-    assert b"PING" in heard
 
 
 @pytest.mark.parametrize("path", ["", "state.json", "overlay.jpg?camera=private", "frame.png?camera=private"])

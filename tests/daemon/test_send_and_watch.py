@@ -177,7 +177,7 @@ def test_a_snapshot_address_is_fetched_again_and_again(frame):
 def test_a_wrong_password_and_a_missing_device_are_reported_and_retried(daemon, stream):
     for source, name in [(stream[1].replace("//", "//viewer:hunter2@"), "127.0.0.1"), ("/dev/video99",) * 2]:
         with running("send", source, "--frames", daemon.address("frames"), text=True) as process:
-            line = process.stdout.readline()
+            line = process.stdout.readline() + process.stdout.readline()
             assert f"cannot open {name}:" in line
             assert "hunter2" not in line
             assert process.poll() is None
