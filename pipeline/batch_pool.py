@@ -97,6 +97,7 @@ class _Call(Generic[Task, Result]):
 
 def _start_worker(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
+    use_one_thread()
 
     def end_with_parent() -> None:
         multiprocessing.connection.wait([lifeline])  # until the parent closes its end, or is killed

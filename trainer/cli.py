@@ -232,6 +232,7 @@ def inspect(
     from textond.pipeline.batch_pool import Pool
     from textond.trainer import summaries
     from textond.trainer.datasets import Reading, survey_dataset
+    from textond.trainer.datasets.loading import unusable
     from textond.trainer.sheet import encoded_sheet
 
     path = paths[0]
@@ -257,8 +258,7 @@ def inspect(
         _save(sheet, encoded_sheet(dataset, sheet.suffix))
         _say([f"Contact sheet: {sheet}"], err=as_json)
     if dataset.problems:
-        _say((f"Problem: {problem}" for problem in dataset.problems if as_json), err=True)
-        raise InputError("the data set cannot be used until the problems above are mended")
+        raise unusable(dataset, paths)
 
 
 @main.command()

@@ -54,7 +54,6 @@ def dataset_lines(dataset: Dataset, facts: Mapping[str, Any]) -> Iterator[str]:
         rows.append(["(unlabelled)", "255", f"{unlabelled:,}", f"{unlabelled / total:.1%}", ""])
         yield from ("", *table(["class", "id", "pixels", "share", "pictures"], rows), "")
     yield from (f"Note: {note}" for note in facts["notes"])
-    yield from (f"Problem: {problem}" for problem in facts["problems"])
 
 
 def model_facts(info: ModelInfo, file_bytes: int) -> dict[str, Any]:
@@ -78,11 +77,11 @@ def _headline(scores: Mapping[str, Any]) -> str:
 
 def score_lines(scores: Mapping[str, Any], pictures: str) -> Iterator[str]:
     rows = [
-        [name, f"{row['accuracy']:.1f}", f"{row['iou']:.1f}", f"{row['pixels']:,}"]
+        [name, f"{row['accuracy']:.1f}", f"{row['iou']:.1f}"]
         for name, row in scores.get("per_class", {}).items()
     ]
     if rows:
-        yield from (*table(["class", "accuracy", "IoU", "pixels"], rows), "")
+        yield from (*table(["class", "accuracy", "IoU"], rows), "")
     yield f"On {pictures}: {_headline(scores)}"
 
 

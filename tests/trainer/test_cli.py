@@ -173,7 +173,7 @@ def test_inspect(labelled, tmp_path):
 
     (folder / "images/1.png").write_bytes(b"")
     output = trainer("inspect", folder, "--sheet", tmp_path / "sheet.png", status=1).output
-    assert "Problem: images/1.png" in output
+    assert "images/1.png: not a readable picture" in output
     assert "1 pictures" in output
 
 

@@ -25,9 +25,13 @@ def load_dataset(*paths: Path | str, reading: Reading | None = None, scoring: st
     """
     dataset = survey_dataset(*paths, reading=reading, scoring=scoring)
     if dataset.problems:
-        listed = "".join(f"\n  {problem}" for problem in dataset.problems)
-        raise InputError(f"{', '.join(map(str, paths))} cannot be used:{listed}")
+        raise unusable(dataset, paths)
     return dataset
+
+
+def unusable(dataset: Dataset, paths: Sequence[Path | str]) -> InputError:
+    listed = "".join(f"\n  {problem}" for problem in dataset.problems)
+    return InputError(f"{', '.join(map(str, paths))} cannot be used:{listed}")
 
 
 def survey_dataset(*paths: Path | str, reading: Reading | None = None, scoring: str | None = None) -> Dataset:
