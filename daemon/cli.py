@@ -13,6 +13,7 @@ from textond.daemon.peer_options import FILE, Command, config_option
 from textond.daemon.segment import segment
 from textond.daemon.send import send
 from textond.daemon.watch import watch
+from textond.pipeline.commands import PlainErrors
 from textond.pipeline.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,19 +46,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-class _Group(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except InputError as error:
-            raise click.ClickException(str(error)) from None
-        except OSError as error:
-            if error.filename is None:
-                raise
-            raise click.ClickException(f"{error.filename}: {error.strerror}") from None
-
-
-@click.group(cls=_Group, commands=[demo, segment, send, watch])
+@click.group(cls=PlainErrors, commands=[demo, segment, send, watch])
 @click.version_option(package_name="textond")
 def main() -> None:
     """Label every pixel of a camera's frames, live, on a CPU."""
@@ -82,8 +71,8 @@ def _loader(config_path: Path | None, flags: dict[str, Any]) -> Callable[[], "Se
 @_daemon_options
 def serve(config_path: Path | None, **flags: Any) -> None:
     """Run the daemon. Flags override the config; SIGHUP reloads the config and the models."""
-    # This process does no arithmetic, and its workers inherit the setting before they load BLAS.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    # This process does no arithmetic, and its workers inherit the setting before they import anything.
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
     from textond.daemon import service
     from textond.daemon.logs import start_logging
 

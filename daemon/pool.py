@@ -63,12 +63,13 @@ class Pool(Generic[Job]):
         self._models: dict[str, bytes] = {}
         self._count = 0
         self._unreaped: list[subprocess.Popen[bytes]] = []
-        self._failed_starts = 0
+        self._failed_starts = self._fresh_starts = 0
         self._next_start = 0.0
 
     def want(self, models: dict[str, bytes], count: int) -> None:
         self._models, self._count = models, count
         self._failed_starts, self._next_start = 0, 0.0
+        self._fresh_starts = count  # bounded, as on a full disk every worker compiles
         self._reconcile()
 
     @property
@@ -164,6 +165,10 @@ class Pool(Generic[Job]):
     ) -> None:
         if isinstance(message, Warm):
             worker.warm, self._failed_starts = True, 0
+            if message.filled_cache and self._fresh_starts > 0:
+                # Compiling leaves about 150 MB behind for good, so start again from the cache.
+                self._fresh_starts -= 1
+                self._remove(worker)
             self._reconcile()
         elif worker.job is not None:
             job, worker.job = worker.job, None

@@ -39,4 +39,4 @@ class Outcome(NamedTuple):
 class Warm(NamedTuple):
     """A worker has loaded its models and will label its first frame at full speed."""
 
-    seconds: float
+    filled_cache: bool  # it compiled kernels, which a later worker need only load

@@ -12,6 +12,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numba.core.event import install_recorder
 
 from textond.client import protocol
 from textond.client.protocol import Buffer, FrameError, Header
@@ -100,14 +101,15 @@ def serve(channel: Channel) -> None:
     """Load the models that the first message holds, then answer each task with an Outcome or an error."""
     labeller = None
     while received := channel.receive():
-        started = time.perf_counter()
         message, payload = received
         try:
             if labeller is None:
-                labeller = Labeller(message)
-                labeller.warm_up()
+                with install_recorder("numba:compile") as compilations:
+                    labeller = Labeller(message)
+                    labeller.warm_up()
+                cached = [event.data["dispatcher"].stats.cache_path for _, event in compilations.buffer]
                 gc.freeze()  # a full collection over numba's objects would stall a frame
-                channel.send(Warm(time.perf_counter() - started))
+                channel.send(Warm(filled_cache=any(cached)))
             else:
                 channel.send(*labeller.label(message, payload))
         except ConnectionError:
