@@ -8,7 +8,7 @@ import sys
 import time
 import traceback
 from collections import OrderedDict
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -22,6 +22,7 @@ from textond.daemon.tasks import Outcome, Task, Warm
 from textond.pipeline import Segmentation, Segmenter
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
+from textond.pipeline.stream import MAX_SECONDS, Stream
 from textond.pipeline.threads import use_one_thread
 from textond.pipeline.zones import Polygon, measure
 
@@ -29,10 +30,16 @@ _MOST_STREAMS = 64
 _PNG_OPTIONS = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
 
 
+class _Kept(NamedTuple):
+    number: int
+    stream: Stream
+    used: float
+
+
 class Labeller:
     def __init__(self, models: dict[str, bytes]) -> None:
         self._segmenters = {model: Segmenter.from_bytes(data) for model, data in models.items()}
-        self._streams: OrderedDict[str, tuple[int, Any]] = OrderedDict()
+        self._streams: OrderedDict[str, _Kept] = OrderedDict()  # by camera, least recently used first
 
     def warm_up(self) -> None:
         """Compile every kernel, and load every decoder by the path that real frames take."""
@@ -80,15 +87,15 @@ class Labeller:
         wishes["full_size"] = task.labels_size == "frame"
         if task.stream is None:
             return segmenter.segment(bgr, **wishes)
-        # Taken out while in use, so that a stream which fails half-way is not used again.
-        number, stream = self._streams.pop(camera, (None, None))
-        if stream is None or number != task.stream:
-            stream = segmenter.stream()
-        result: Segmentation = stream.segment(bgr, **wishes)
-        self._streams[camera] = task.stream, stream
-        if len(self._streams) > _MOST_STREAMS:
+        kept, now = self._streams.pop(camera, None), time.monotonic()
+        stream = kept.stream if kept and kept.number == task.stream else segmenter.stream()
+        self._streams[camera] = _Kept(task.stream, stream, now)
+        # After MAX_SECONDS a stream would start afresh anyway.
+        while (
+            len(self._streams) > _MOST_STREAMS or now - next(iter(self._streams.values())).used > MAX_SECONDS
+        ):
             self._streams.popitem(last=False)
-        return result
+        return stream.segment(bgr, **wishes)
 
 
 def _encode(plane: U8, encoding: str) -> Buffer:
@@ -128,6 +135,8 @@ def serve(channel: Channel) -> None:
 
 if __name__ == "__main__":
     use_one_thread()
+    # Where the train extra has brought SciPy, numba loads its BLAS, which no kernel calls: 13 MB a worker.
+    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # meant for the daemon, if it reaches the whole service
     with contextlib.suppress(EOFError, ConnectionError):  # the daemon has gone, or needs this worker no more
         serve(Channel(socket.socket(fileno=int(sys.argv[1]))))
