@@ -27,7 +27,8 @@ from textond.pipeline.threads import use_one_thread
 from textond.pipeline.zones import Polygon, measure
 
 _MOST_STREAMS = 64
-_PNG_OPTIONS = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
+# Label maps shrink a hundredfold with no filter, and are then five times quicker to decode.
+_PNG_OPTIONS = [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
 
 
 class _Kept(NamedTuple):
