@@ -189,6 +189,22 @@ def test_bad_reloads_leave_the_old_settings_running(start, tmp_path, renamed_mod
     assert (result.fields["encoding"], result.rules) == ("none", {})
 
 
+def test_a_model_that_ends_each_worker_that_loads_it_is_refused(
+    start, tmp_path, renamed_model, segmenter, frame, eventually
+):
+    daemon = start()
+    seen = set(serving := daemon.workers())
+    (tmp_path / "test.model").write_bytes(renamed_model("up", "down", "wall"))
+    daemon.process.send_signal(signal.SIGHUP)
+    for _ in range(3):
+        (newcomer,) = eventually(lambda: set(daemon.workers()) - seen)
+        os.kill(newcomer, signal.SIGKILL)
+        seen.add(newcomer)
+    eventually(lambda: daemon.metric("last_reload_successful") == 0)
+    assert daemon.client().segment(frame).model == segmenter.info.id
+    eventually(lambda: daemon.workers() == serving)
+
+
 def test_stopping_answers_every_request(start, parts, eventually):
     daemon = start()
     dealer, (worker,) = daemon.socket(zmq.DEALER, "requests"), daemon.workers()

@@ -79,11 +79,11 @@ def test_every_request_is_answered_and_cameras_keep_their_turns(start, parts, ev
     assert sorted(reply["seq"] for reply in replies) == list(range(3000))
     assert [reply["seq"] for reply in replies if "labels" in reply] == list(range(21))
     assert {reply["error"]["code"] for reply in replies if "error" in reply} == {"busy"}
-    assert results.receive(30).camera == "plain"
+    assert results.receive(30).timings["queue"] < min(reply["timings"]["queue"] for reply in replies[-10:])
 
 
 def test_stalled_readers_cost_bounded_memory_and_hurt_nobody(start, parts, eventually):
-    daemon = start("[live]\nreuse = true\n[limits]\nsubscriber_mb = 100")
+    daemon = start("[limits]\nsubscriber_mb = 100")
     daemon.socket(zmq.SUB, "labels", rcvhwm=1, subscribe=b"")
     results, sender, client = daemon.subscriber(), daemon.sender("large"), daemon.client()
     picture = np.zeros((1080, 1920), np.uint8)

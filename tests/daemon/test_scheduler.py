@@ -17,9 +17,23 @@ def job(camera, size=1):
     return Job(Header(camera or "request", "jpeg"), bytes(size), 0.0, camera)
 
 
+def test_each_round_has_one_turn_for_each_camera_and_one_for_all_requests():
+    scheduler, idle, order = Scheduler(), [Worker()], ""
+    for _ in range(50):
+        scheduler.add_request(job(None))
+    for _ in range(12):
+        for camera in "aaaab":
+            scheduler.add_frame(camera, job(camera), 100)
+        camera = scheduler.take(idle)[0].camera
+        order += camera or "R"
+        if camera:
+            scheduler.finish(camera)
+    assert [sorted(order[start : start + 3]) for start in range(0, 12, 3)] == [["R", "a", "b"]] * 4
+
+
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.lists(st.integers(0, 1), min_size=60, max_size=60))
-def test_busy_cameras_and_a_flood_of_requests_get_equal_turns(finishing_order):
+def test_requests_starve_no_camera_whichever_worker_finishes_first(finishing_order):
     scheduler, workers, running, turns = Scheduler(), [Worker(), Worker()], {}, Counter()
     for _ in range(100):
         scheduler.add_request(job(None))

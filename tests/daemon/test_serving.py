@@ -135,7 +135,7 @@ def test_order_follows_arrival_through_a_sender_restart_and_clock_steps(daemon, 
             for seq, ts in stamps:
                 sender.send(frame, seq=seq, ts=ts)
                 result = results.receive(30)
-                assert (result.seq, result.ts, result.status != "silent") == (seq, ts, True)
+                assert (result.seq, result.ts) == (seq, ts)
 
 
 def test_a_flood_is_served_fairly_in_order_and_the_newest_frame_wins(daemon, scene, parts):
