@@ -12,7 +12,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from daemon_common import heading, milliseconds, offer, panning, row, running
+from daemon_common import milliseconds, offer, panning, running
+from tables import heading, row
 
 from textond.pipeline.cores import usable_cores
 from textond.pipeline.video import Video

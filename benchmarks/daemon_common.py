@@ -1,4 +1,4 @@
-"""What the daemon's benchmarks share: a daemon, frames, a timed load, and tables."""
+"""What the daemon's benchmarks share: a daemon, frames and a timed load."""
 
 import contextlib
 import tempfile
@@ -97,11 +97,3 @@ def offer(daemon, frames, cameras, fps, seconds):
 
 def milliseconds(seconds, percentile=50):
     return f"{1000 * np.percentile(seconds, percentile):.2f} ms"
-
-
-def heading(*columns):
-    print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|", flush=True)
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -13,7 +13,8 @@ from pathlib import Path
 import cv2
 import imagezmq
 import numpy as np
-from daemon_common import NO_REUSE, heading, milliseconds, panning, row, running
+from daemon_common import NO_REUSE, milliseconds, panning, running
+from tables import heading, row
 
 from textond.client import Client, Sender, Subscriber
 from textond.daemon.sources import Pace

@@ -8,7 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from daemon_common import heading, row, running
+from daemon_common import running
+from tables import heading, row
 
 from textond.client import Client, Sender, Subscriber
 from textond.pipeline import Segmenter

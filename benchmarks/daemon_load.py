@@ -9,18 +9,8 @@ import tempfile
 import time
 
 import numpy as np
-from daemon_common import (
-    NO_REUSE,
-    heading,
-    live_sockets,
-    milliseconds,
-    offer,
-    panning,
-    read_result,
-    row,
-    running,
-    scrape,
-)
+from daemon_common import NO_REUSE, live_sockets, milliseconds, offer, panning, read_result, running, scrape
+from tables import heading, row
 
 from textond.client import Client, Sender, Subscriber
 from textond.client.sending import frame_parts

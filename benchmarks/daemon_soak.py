@@ -17,7 +17,8 @@ from pathlib import Path
 
 import cv2
 import zmq
-from daemon_common import heading, live_sockets, panning, read_result, row, running, scrape
+from daemon_common import live_sockets, panning, read_result, running, scrape
+from tables import heading, row
 
 from textond.client import protocol
 from textond.client.sending import frame_parts
