@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -151,7 +152,8 @@ class MqttOutput:
 
     def _on_trouble(self, *_: object) -> None:
         self.connected = False
-        log.warning("cannot reach the MQTT broker %s; trying again", self._config.host)
+        cause = sys.exception() or "the connection closed"  # paho calls this while it handles the error
+        log.warning("cannot reach the MQTT broker %s (%s); trying again", self._config.host, cause)
 
     def _on_message(self, _client: object, _data: object, message: Any) -> None:
         if message.topic == self._status_topic:
