@@ -13,7 +13,9 @@ from textond.pipeline.model import Crf
 from textond.pipeline.scores import contenders
 from textond.pipeline.simd import FLOATS
 
+SWAY = 0.25  # see `expand`
 _RAREST_PAIR = 0.01
+_USUAL_SURPRISE = 2.0  # such a pair costs 1, so context moves smoothing between pairs without adding any
 
 
 class Labelling(NamedTuple):
@@ -52,13 +54,15 @@ def edge_weights(colours: U8, edges: U32, contrast: float, constant: float) -> F
 
 
 def pair_costs_for(frame: Frame, classes: U8, crf: Crf) -> F32:
-    """What a border between two of `classes` costs: 1, and more for a pair that is unlikely together."""
+    """What a border between two of `classes` costs: the more, the less likely the pair is in this frame."""
     if frame.co_occurrence is None or not crf.context:
         return potts(len(classes))
     together = frame.co_occurrence[np.ix_(classes, classes)]
     alone = np.sqrt(together.diagonal())
     surprise = -np.log(np.clip(together / (np.outer(alone, alone) + 1e-6), _RAREST_PAIR, 1))
-    return np.asarray(potts(len(classes)) * (1 + crf.context * surprise), np.float32)
+    return np.asarray(
+        potts(len(classes)) * (1 + crf.context * surprise) / (1 + crf.context * _USUAL_SURPRISE), np.float32
+    )
 
 
 def label_grid(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) -> Labelling:
@@ -79,7 +83,7 @@ def label_grid(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) 
     weights = edge_weights(colours, graph.edges, crf.edge_contrast, crf.edge_constant)
     pair_costs, order = pair_costs_for(frame, classes, crf), range(len(classes))
     if not crf.colour_power:
-        expand(graph, weights, costs, pair_costs, places, order)
+        expand(graph, weights, costs, pair_costs, places, order, SWAY)
         frame.lap("cuts")
         return Labelling(classes, places, costs)
     frame.lap("cuts")
@@ -91,6 +95,6 @@ def label_grid(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) 
         frame.lap("colour")
         # A class that has lost its last cell has no colours left to win one back with.
         alive = np.flatnonzero(np.bincount(places)).tolist()
-        expand(graph, weights, coloured, pair_costs, places, alive)
+        expand(graph, weights, coloured, pair_costs, places, alive, SWAY)
         frame.lap("cuts")
     return Labelling(classes, places, costs, (mixture, table))

@@ -2,7 +2,7 @@
 
 The energy is  sum_i costs[label_i, i] + sum_e weights[e] * pair_costs[label_a(e), label_b(e)].
 Before each cut, every node whose choice its neighbours cannot change is settled and left out.
-That is exact, and leaves PyMaxflow a small part of the graph.
+That leaves PyMaxflow a small part of the graph.
 """
 
 from collections.abc import Iterable
@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textond.pipeline.arrays import F32, F64, U8
-from textond.pipeline.kernel_cache import kernel
+from textond.pipeline.kernel_cache import inlined, kernel
 
 U32 = NDArray[np.uint32]
 _OPEN, _KEEPS, _MOVES = 0, 1, 2
+_LEFT_OUT = 2**32 - 1
 
 
 class Graph:
@@ -64,15 +65,27 @@ def energy(graph: Graph, weights: F32, costs: F32, pair_costs: F32, labels: U8) 
     return float(unary + (weights * pairs).sum(dtype=np.float64))
 
 
-def expand(graph: Graph, weights: F32, costs: F32, pair_costs: F32, labels: U8, order: Iterable[int]) -> None:
+def expand(
+    graph: Graph,
+    weights: F32,
+    costs: F32,
+    pair_costs: F32,
+    labels: U8,
+    order: Iterable[int],
+    sway: float = 1.0,
+) -> None:
     """Make the best expansion move for each label in `order`, changing `labels` in place.
 
     `pair_costs` is symmetric with a zero diagonal. Where it breaks the triangle inequality, a move
     minimises an upper bound that is exact at the present labels, so the energy still cannot rise.
+
+    A node is left out of a move if the new label costs it more than `sway` times all that its
+    edges could save. At 1 that loses nothing; below, moves are quicker and nearly the best.
     """
+    limits = _edge_totals(graph.starts, graph.links, weights, sway * float(pair_costs.max()))
     for alpha in order:
         nodes, moving, keeping, first, second, capacities = _prepare_move(
-            graph.edges, graph.starts, graph.links, weights, costs, pair_costs, labels, alpha
+            graph.starts, graph.links, weights, limits, costs, pair_costs, labels, alpha
         )
         if len(nodes):
             cut = maxflow.GraphFloat(len(nodes), len(first))
@@ -84,79 +97,97 @@ def expand(graph: Graph, weights: F32, costs: F32, pair_costs: F32, labels: U8, 
 
 
 @kernel
-def _prepare_move(
-    edges: U32, starts: U32, links: U32, weights: F32, costs: F32, pair_costs: F32, labels: U8, alpha: int
-) -> tuple[U32, F64, F64, U32, U32, F64]:
-    """Settle what can be settled, and return the cut problem of the nodes that stay open.
+def _edge_totals(starts: U32, links: U32, weights: F32, scale: float) -> F32:
+    totals = np.empty(len(starts) - 1, np.float32)
+    for node in range(len(totals)):
+        total = np.float32(0)
+        for link in range(starts[node], starts[node + 1]):
+            total += weights[links[link, 1]]
+        totals[node] = total * scale
+    return totals
 
-    The move is  min sum_i price_i x_i + sum_e bond_e [x_a != x_b],  where x = 1 takes alpha.
-    A node whose price outweighs all its bonds is settled, which moves its neighbours' prices.
-    """
-    count = len(labels)
-    price = np.empty(count, np.float32)
-    for node in range(count):
-        price[node] = costs[alpha, node] - costs[labels[node], node]
-    hold = np.zeros(count, np.float32)
-    bonds = np.empty(len(edges), np.float32)
-    to_alpha = pair_costs[alpha]
-    for edge in range(len(edges)):
-        a, b = edges[edge, 0], edges[edge, 1]
-        if labels[a] == labels[b]:
-            bond = weights[edge] * to_alpha[labels[a]]
-        else:
-            half = np.float32(0.5) * weights[edge]
-            now, a_keeps, b_keeps = pair_costs[labels[a], labels[b]], to_alpha[labels[a]], to_alpha[labels[b]]
-            price[a] += half * (b_keeps - a_keeps - now)
-            price[b] += half * (a_keeps - b_keeps - now)
-            bond = half * max(a_keeps + b_keeps - now, np.float32(0))
-        bonds[edge] = bond
-        hold[a] += bond
-        hold[b] += bond
 
+@inlined
+def _settle(count: int, price: F32, hold: F32, starts: U32, others: U32, bonds: F32) -> U8:
+    """Settle each node whose price outweighs all its bonds. That shifts its neighbours' prices, and so on."""
     state = np.zeros(count, np.uint8)
     queue = np.empty(count + 1, np.uint32)
-    queued = 0
+    queued = done = 0
     for node in range(count):
-        if labels[node] == alpha:
-            state[node] = _KEEPS
-        elif abs(price[node]) >= hold[node]:
-            state[node] = _KEEPS if price[node] >= 0 else _MOVES
-            queue[queued] = node
-            queued += 1
-    done = 0
+        settles = abs(price[node]) >= hold[node]
+        state[node] = settles * (_KEEPS + (price[node] < 0))
+        queue[np.uint64(queued)] = node
+        queued += settles
     while done < queued:
         node = queue[done]
         done += 1
         sign = np.float32(1) if state[node] == _KEEPS else np.float32(-1)
         for link in range(starts[node], starts[node + 1]):
             # Written without branches: whether a neighbour is open or settles cannot be predicted.
-            other, bond = links[link, 0], bonds[links[link, 1]]
-            price[other] += sign * bond
-            hold[other] -= bond
+            other = others[link]
+            price[other] += sign * bonds[link]
+            hold[other] -= bonds[link]
             settles = (state[other] == _OPEN) & (abs(price[other]) >= hold[other])
             state[other] += settles * (_KEEPS + (price[other] < 0))
             queue[np.uint64(queued)] = other
             queued += settles
+    return state
 
-    nodes = np.empty(count, np.uint32)
-    number = queue
-    open_count = 0
-    for node in range(count):
-        if state[node] == _MOVES:
-            labels[node] = alpha
-        elif state[node] == _OPEN:
-            nodes[open_count], number[node] = node, open_count
-            open_count += 1
-    moving, keeping = np.empty(open_count), np.empty(open_count)
-    first, second = np.empty(len(edges), np.uint32), np.empty(len(edges), np.uint32)
-    capacities = np.empty(len(edges))
-    kept = 0
-    for index in range(open_count):
+
+@kernel
+def _prepare_move(
+    starts: U32, links: U32, weights: F32, limits: F32, costs: F32, pair_costs: F32, labels: U8, alpha: int
+) -> tuple[U32, F64, F64, U32, U32, F64]:
+    """Settle what can be settled, and return the cut problem of the nodes that stay open.
+
+    The move is  min sum_i price_i x_i + sum_ij bond_ij [x_i != x_j],  where x = 1 takes alpha.
+    """
+    nodes, number = np.empty(len(labels) + 1, np.uint32), np.empty(len(labels), np.uint32)
+    own_costs, to_alpha = costs[alpha], pair_costs[alpha]
+    count = 0
+    for node in range(len(labels)):
+        takes_part = (own_costs[node] - costs[labels[node], node] < limits[node]) & (labels[node] != alpha)
+        nodes[np.uint64(count)], number[node] = node, count if takes_part else _LEFT_OUT
+        count += takes_part
+
+    price, hold = np.empty(count, np.float32), np.empty(count, np.float32)
+    bond_starts = np.zeros(count + 1, np.uint32)
+    others, bonds = np.empty(len(links) + 1, np.uint32), np.empty(len(links) + 1, np.float32)
+    bonded = 0
+    for index in range(count):
         node = nodes[index]
-        moving[index], keeping[index] = max(price[node], 0), max(-price[node], 0)
+        label = labels[node]
+        own_price, own_hold = own_costs[node] - costs[label, node], np.float32(0)
         for link in range(starts[node], starts[node + 1]):
-            other = links[link, 0]
-            if other > node and state[other] == _OPEN:
-                first[kept], second[kept], capacities[kept] = index, number[other], bonds[links[link, 1]]
-                kept += 1
-    return nodes[:open_count], moving, keeping, first[:kept], second[:kept], capacities[:kept]
+            other, weight = links[link, 0], weights[links[link, 1]]
+            now, if_moved = pair_costs[label, labels[other]], to_alpha[labels[other]]
+            if number[other] == _LEFT_OUT:
+                own_price += weight * (if_moved - now)
+            else:
+                half = np.float32(0.5) * weight
+                own_price += half * (if_moved - to_alpha[label] - now)
+                bond = half * max(if_moved + to_alpha[label] - now, np.float32(0))
+                others[np.uint64(bonded)], bonds[np.uint64(bonded)] = number[other], bond
+                own_hold += bond
+                bonded += 1
+        price[index], hold[index], bond_starts[index + 1] = own_price, own_hold, bonded
+
+    state = _settle(count, price, hold, bond_starts, others, bonds)
+    moving, keeping = np.empty(count), np.empty(count)
+    first, second = np.empty(bonded // 2, np.uint32), np.empty(bonded // 2, np.uint32)
+    capacities = np.empty(bonded // 2)
+    still_open = edges = 0
+    for index in range(count):
+        if state[index] == _MOVES:
+            labels[nodes[index]] = alpha
+        elif state[index] == _OPEN:
+            nodes[still_open], number[index] = nodes[index], still_open
+            moving[still_open], keeping[still_open] = max(price[index], 0), max(-price[index], 0)
+            for link in range(bond_starts[index], bond_starts[index + 1]):
+                other = others[link]
+                if other < index and state[other] == _OPEN:
+                    first[edges], second[edges], capacities[edges] = still_open, number[other], bonds[link]
+                    edges += 1
+            still_open += 1
+    open_, kept = slice(0, still_open), slice(0, edges)
+    return nodes[open_], moving[open_], keeping[open_], first[kept], second[kept], capacities[kept]

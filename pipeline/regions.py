@@ -15,7 +15,7 @@ from textond.pipeline.segmentations import segment_many
 
 # A few pixels always agree with each other. So each region's entropy is taken as if it
 # also had this many pixels that are undecided.
-UNDECIDED_PIXELS = 150.0
+UNDECIDED_PIXELS = 30.0
 _SWEEPS = 2
 
 

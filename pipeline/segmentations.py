@@ -9,8 +9,8 @@ from textond.pipeline.arrays import F32, I32, U8, Mask
 from textond.pipeline.frame import Frame
 from textond.pipeline.kernel_cache import kernel
 
-SPACINGS = (12, 24, 48, 80)  # pixels between seeds, for regions of about that size
-FLAT_SHARES = (0.5, 0.7, 0.85)  # of the picture, flattest first, whose connected areas are seeds
+SPACINGS = (12, 18, 28)  # pixels between seeds, for regions of about that size
+FLAT_SHARES = (0.4, 0.6)  # of the picture, flattest first, whose connected areas are seeds
 _LEAST_SEED = 24  # pixels
 
 
@@ -21,7 +21,9 @@ def segment_many(frame: Frame) -> I32:
     # Lab's bytes give lightness two and a half times the range of colour.
     strength = cast(F32, cv2.GaussianBlur(cv2.transform(edges, np.array([[1.0, 2.5, 2.5]])), (0, 0), 1.5))
     seeds = [_spaced_seeds(strength, spacing) for spacing in SPACINGS]
-    seeds += [_flat_seeds(strength <= level) for level in np.quantile(strength[::2, ::2], FLAT_SHARES)]
+    seeds += [
+        _flat_seeds(strength <= level, seeds[0]) for level in np.quantile(strength[::2, ::2], FLAT_SHARES)
+    ]
     # The watershed gives up a picture's outermost pixels.
     bordered = cast(U8, cv2.copyMakeBorder(smooth, 1, 1, 1, 1, cv2.BORDER_REPLICATE))
     out = np.empty((len(seeds), *strength.shape), np.int32)
@@ -47,11 +49,13 @@ def _spaced_seeds(strength: F32, spacing: int) -> I32:
     return seeds
 
 
-def _flat_seeds(flat: Mask) -> I32:
-    _, areas, statistics, _ = cv2.connectedComponentsWithStats(flat.view(np.uint8), connectivity=4)
+def _flat_seeds(flat: Mask, spaced: I32) -> I32:
+    """Each large flat area is one seed. The `spaced` ones elsewhere keep it from flooding textured things."""
+    count, areas, statistics, _ = cv2.connectedComponentsWithStats(flat.view(np.uint8), connectivity=4)
     large = statistics[:, cv2.CC_STAT_AREA] >= _LEAST_SEED
     large[0] = False
-    return np.take((np.cumsum(large) * large).astype(np.int32), cast(I32, areas))
+    seeds = np.take(((spaced.max() + np.arange(count)) * large).astype(np.int32), cast(I32, areas))
+    return np.where(seeds > 0, seeds, spaced)
 
 
 @kernel

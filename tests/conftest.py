@@ -19,7 +19,7 @@ def make_scene(seed=0, height=120, width=160):
     course = max(2, max(height, width) // 26)
     mortar = (y % course == 0) | ((x + y // course * course) % (2 * course) == 0)
     sky = np.array((225, 180, 130)) + 30 * (y / height)[..., None] + rng.normal(0, 1.5, (height, width, 3))
-    grass = (50, 140, 70) + rng.normal(0, 18, (height, width, 1))
+    grass = np.array((50, 140, 70)) + rng.normal(0, 18, (height, width, 1))
     brick = np.where(mortar[..., None], 175, (55, 70, 165)) + rng.normal(0, 5, (height, width, 3))
     picture = np.choose(labels[..., None], [sky, grass, brick]) * rng.uniform(0.9, 1.1)
     return np.clip(picture, 0, 255).astype(np.uint8), labels

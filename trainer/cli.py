@@ -144,6 +144,7 @@ def export(
         _say([f"\nStopped; {output} was not written.{resume}"], err=True)
         raise SystemExit(130) from None
     _save(output, model)
+    checkpoint.unlink(missing_ok=True)
     _say(["", *summaries.quality_lines(read_info(model))])
     _say([f"Wrote {output} ({len(model) / 1000:,.0f} kB) in {time.monotonic() - started:.0f} s."])
 
@@ -233,7 +234,7 @@ def inspect(
     from textond.trainer import summaries
     from textond.trainer.datasets import Reading, survey_dataset
     from textond.trainer.datasets.loading import unusable
-    from textond.trainer.sheet import encoded_sheet
+    from textond.trainer.sheet import contact_sheet, encoded_sheet
 
     path = paths[0]
     if len(paths) == 1 and path.is_file() and path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path):
@@ -255,7 +256,7 @@ def inspect(
     if dataset.samples and (sheet or not as_json):
         sheet = sheet or Path(tempfile.mkdtemp(prefix="textond-"), "sheet.jpg")
         _prepare_output(sheet, paths)
-        _save(sheet, encoded_sheet(dataset, sheet.suffix))
+        _save(sheet, encoded_sheet(contact_sheet(dataset), sheet.suffix))
         _say([f"Contact sheet: {sheet}"], err=as_json)
     if dataset.problems:
         raise unusable(dataset, paths)
@@ -303,3 +304,19 @@ def suggest(
         _say(["Nothing to suggest: every readable frame is labelled, or the same as one that is."])
     if errors:
         raise InputError("some files could not be read:" + "".join(f"\n  {error}" for error in errors))
+
+
+@main.command()
+@click.argument("model", type=_EXISTING_FILE)
+@click.argument("picture", type=_EXISTING_FILE)
+@click.option("-o", "--output", metavar="FILE.jpg", required=True, type=_NEW_FILE, help="The sheet to write.")
+def stages(model: Path, picture: Path, output: Path) -> None:
+    """Draw a picture's labels after each stage of a model."""
+    from textond.pipeline import Segmenter
+    from textond.pipeline.images import read_image
+    from textond.trainer.sheet import encoded_sheet
+    from textond.trainer.stages import draw_stages
+
+    _prepare_output(output, [model, picture])
+    _save(output, encoded_sheet(draw_stages(Segmenter.load(model), read_image(picture)), output.suffix))
+    _say([f"Wrote {output}"])

@@ -52,10 +52,10 @@ def contact_sheet(dataset: Dataset) -> U8:
     return np.vstack([sheet, key])
 
 
-def encoded_sheet(dataset: Dataset, suffix: str) -> bytes:
+def encoded_sheet(sheet: U8, suffix: str) -> bytes:
     if suffix.lower() not in {".jpg", ".jpeg", ".png"}:
-        raise InputError("the contact sheet's name must end in .jpg or .png")
-    return cv2.imencode(suffix, contact_sheet(dataset))[1].tobytes()
+        raise InputError("the sheet's name must end in .jpg or .png")
+    return cv2.imencode(suffix, sheet)[1].tobytes()
 
 
 def _spread(samples: list[Sample]) -> list[Sample]:

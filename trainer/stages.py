@@ -15,25 +15,25 @@ _STEPS = ("location", "regions", "edges", "colour", "context", "borders")
 _COLUMNS = 3
 
 
+def stages_of(segmenter: Segmenter) -> dict[str, Segmenter]:
+    """The model with its unary terms alone, then with each further step in turn."""
+    later = [step for step in _STEPS if step in segmenter.switches]
+    unaries = " + ".join(term for term in segmenter.switches if term not in later)
+    titles = [unaries, *(f"+ {step}" for step in later)]
+    return {title: segmenter.without(*later[done:]) for done, title in enumerate(titles)}
+
+
 def draw_stages(segmenter: Segmenter, bgr: U8) -> U8:
     frame = segmenter.prepare(bgr)
     picture = frame.bgr[: frame.height, : frame.width]
-    later = [step for step in _STEPS if step in segmenter.switches]
-    titles = [
-        " + ".join(term for term in segmenter.switches if term not in later),
-        *(f"+ {s}" for s in later),
-    ]
     panels, seen = {"frame": picture}, set[int]()
-    for done, title in enumerate(titles):
+    for title, stage in stages_of(segmenter).items():
         if title == "+ regions":
             found = partition_frame(frame, segmenter.scores(frame), len(segmenter.classes))
-            doubt = found.entropies[found.regions[: frame.height, : frame.width]] / np.log(
-                len(segmenter.classes)
-            )
-            panels["entropy of regions"] = cast(
-                U8, cv2.applyColorMap(cv2.convertScaleAbs(doubt, alpha=255), cv2.COLORMAP_MAGMA)
-            )
-        labels = segmenter.without(*later[done:]).segment(bgr).working_labels
+            entropy = found.entropies[found.regions[: frame.height, : frame.width]]
+            doubt = cv2.convertScaleAbs(entropy, alpha=255 / np.log(len(segmenter.classes)))
+            panels["entropy of regions"] = cast(U8, cv2.applyColorMap(doubt, cv2.COLORMAP_MAGMA))
+        labels = stage.segment(bgr).working_labels
         panels[title] = tint(picture, labels, segmenter.colours)
         seen.update(np.unique(labels).tolist())
     tiles = [_captioned(panel, title) for title, panel in panels.items()]
@@ -41,10 +41,9 @@ def draw_stages(segmenter: Segmenter, bgr: U8) -> U8:
     sheet = np.vstack(
         [np.hstack(tiles[start : start + _COLUMNS]) for start in range(0, len(tiles), _COLUMNS)]
     )
-    names, colours = (
-        [values[label] for label in sorted(seen)] for values in (segmenter.classes, segmenter.colours)
-    )
-    return np.vstack([sheet, legend(names, colours, sheet.shape[1])])  # type: ignore[arg-type]
+    names = [segmenter.classes[label] for label in sorted(seen)]
+    colours = [segmenter.colours[label] for label in sorted(seen)]
+    return np.vstack([sheet, legend(names, colours, sheet.shape[1])])
 
 
 def _captioned(panel: U8, title: str) -> U8:

@@ -43,7 +43,3 @@ class Checkpoint:
         if self._path:
             with replacing(self._path, durable=False) as file:
                 file.write(model_file.seal(self.steps))
-
-    def remove(self) -> None:
-        if self._path:
-            self._path.unlink(missing_ok=True)

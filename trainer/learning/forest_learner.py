@@ -21,7 +21,7 @@ PIXELS = 160_000
 PICTURES = 3000
 TREE_SHARE = 0.5  # of the pixels, which each tree learns from
 LEAST_LEAF = 3
-FEATURES = "sqrt"
+FEATURE_SHARE = 0.25  # which each split tries
 SETS_PER_LEAF = 4
 
 
@@ -58,7 +58,7 @@ class ForestLearner:
             tree = DecisionTreeClassifier(
                 criterion="entropy",
                 splitter="random",
-                max_features=FEATURES,
+                max_features=FEATURE_SHARE,
                 max_leaf_nodes=job.options.leaves,
                 min_samples_leaf=LEAST_LEAF,
                 random_state=rng.integers(2**31),

@@ -12,14 +12,14 @@ from textond.trainer.learning.job import Job
 from textond.trainer.learning.options import Options
 from textond.trainer.learning.pictures import Picture
 
+HIDDEN = 64
 POOL_PIXELS = 48_000
 BATCH = 256
 RATE = 2e-3
-DECAY = 0.1
-DROPOUT = 0.5
+DECAY = 0.5
+DROPOUT = 0.3
 # The picture-wide mean is the same for all of a picture's pixels, and so the easiest to over-fit.
 MEAN_GAIN = 1 / 3
-PASSES = 1
 
 
 def load_graph(options: Options) -> bytes:
@@ -56,7 +56,7 @@ class HeadLearner:
         self._backbone = Backbone(graph, job.options.network_scale)
         maps = with_mean(self._backbone.features(job.augmenter.pictures[0].bgr))
         self._ends = np.cumsum([0, *map(len, maps)])
-        hidden, rng = job.options.network_hidden, job.rng("head")
+        hidden, rng = HIDDEN, job.rng("head")
         shapes = ((self._ends[-1], hidden), (hidden,), (hidden, job.classes), (job.classes,))
         start = [rng.normal(0, (len(shape) - 1) * shape[0] ** -0.5, shape) for shape in shapes]
         # Each parameter comes with Adam's two running means.
@@ -111,8 +111,8 @@ class HeadLearner:
         return features, labels
 
     def _descend(self, features: F32, labels: U8, pool: int, rng: np.random.Generator) -> None:
-        batches = len(labels) // BATCH * PASSES
-        order = np.concatenate([rng.permutation(len(labels)) for _ in range(PASSES)])
+        batches = len(labels) // BATCH
+        order = rng.permutation(len(labels))
         # Every row of every batch takes its dropout mask from a random place in one long mask.
         keep = ((rng.random(64 * features.shape[1]) >= DROPOUT) / (1 - DROPOUT)).astype(np.float32)
         projection, hidden_bias, classifier, bias = (values[0] for values in self._parameters)

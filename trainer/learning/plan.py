@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from textond.trainer.learning.options import Options
 from textond.trainer.learning.pictures import Picture, count_views
 
@@ -15,20 +13,35 @@ _FEW_VIEWS_MIXING = 0.9
 _STUMPS_PER_CLASS = 26  # times the square root of the number of pictures
 _LEAST_STUMPS = 768
 _LEAST_POOLS = 6
+_LEAST_POOL_PICTURES = 300
+_VARIATIONS = 30  # of each picture in a pool, at most
+_POOL_PIXELS = 120e6  # in a pool's pictures: larger pictures give more cells each instead
+_LARGEST_ENLARGEMENT = 640  # pixels; a picture is not enlarged past this for the network
 
 
 def fit_options(options: Options, pictures: list[Picture], classes: int) -> Options:
+    affordable = int(_POOL_PIXELS * len(pictures) / sum(picture.labels.size for picture in pictures))
+    pool_pictures = max(_LEAST_POOL_PICTURES, min(_VARIATIONS * len(pictures), affordable))
+    options = replace(
+        options,
+        pool_pictures=min(options.pool_pictures, pool_pictures),
+        network_scale=min(options.network_scale, max(1.0, _LARGEST_ENLARGEMENT / options.working_size)),
+    )
+    if options.stumps:
+        deserved = max(_LEAST_STUMPS, int(_STUMPS_PER_CLASS * classes * len(pictures) ** 0.5))
+        stumps = min(options.stumps, deserved)
+        share = stumps / options.stumps
+        options = replace(
+            options,
+            stumps=stumps,
+            pools=min(options.pools, stumps, max(_LEAST_POOLS, round(options.pools * share))),
+            # Fewer stumps must each take a longer step.
+            shrinkage=min(options.shrinkage * share**-0.33, 1.0),
+        )
     if options.scenes == "auto":
         options = replace(
             options, scenes="many" if count_views(pictures, MANY_VIEWS) == MANY_VIEWS else "few"
         )
-    if options.stumps:
-        stumps = min(
-            options.stumps, max(_LEAST_STUMPS, int(_STUMPS_PER_CLASS * classes * len(pictures) ** 0.5))
-        )
-        pools = min(options.pools, stumps, max(_LEAST_POOLS, round(options.pools * stumps / options.stumps)))
-        pool_pictures = min(options.pool_pictures, int(np.clip(30 * len(pictures), 300, None)))
-        options = replace(options, stumps=stumps, pools=pools, pool_pictures=pool_pictures)
     if options.scenes == "few":
         reach, mixing = min(options.reach, _FEW_VIEWS_REACH), max(options.mixing, _FEW_VIEWS_MIXING)
         options = replace(options, location=False, reach=reach, mixing=mixing)

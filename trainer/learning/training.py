@@ -33,7 +33,10 @@ _SHARE_BEFORE_TUNING = 0.5
 
 
 def train(dataset: Dataset, options: Options, checkpoint: Path | None = None, progress: bool = True) -> bytes:
-    """Learn a model. The same data and options give the same bytes, on any number of cores."""
+    """Learn a model. The same data and options give the same bytes, on any number of cores.
+
+    Progress is kept in `checkpoint`, which the caller removes once the model is safely stored.
+    """
     if not (options.stumps or options.network or options.trees):
         raise InputError("these options leave nothing to learn: stumps and trees are 0, and network is off")
     graph = load_graph(options) if options.network else None
@@ -119,5 +122,4 @@ def _train(
         job.augmenter, job.validator = replace(job.augmenter, pictures=training + validation), None
     terms = [learner.learn(1.0) for learner in learners if is_used(learner.kind, tuned["knobs"])]
     model = assemble(terms, tuned["knobs"], validation=tuned["validation"], curve=job.curve)
-    job.checkpoint.remove()
     return model_file.encode(model)

@@ -67,7 +67,7 @@ def test_training_resumes_after_an_interrupt_at_any_step(
             break
         except KeyboardInterrupt:
             interruptions += 1
-    assert 4 <= interruptions < 12 and not list(tmp_path.iterdir())
+    assert 4 <= interruptions < 12
 
 
 @pytest.mark.parametrize("contents", [b"rubbish", model_file.seal({"job": "another", "tuned": {}})])

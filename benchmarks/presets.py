@@ -1,0 +1,188 @@
+"""Each preset beside its peers: accuracy, time, memory, stages, ablation, solvers and scaling.
+
+    python benchmarks/presets.py DATASET CNN.onnx MODELS_FOLDER [--presets ...] [--plot FILE.png]
+
+Trains the models that the folder lacks, then measures on the test split. Prints Markdown.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+from peers import cnn_labellers, figures, forest_labeller, pin_to_one_core, race
+from solvers import compare_solvers
+from tables import heading, row
+
+from textond.pipeline import Segmenter
+from textond.trainer.datasets import load_dataset
+from textond.trainer.learning.options import PRESETS
+from textond.trainer.stages import stages_of
+
+TRAINER = Path(sys.executable).with_name("trainer")
+PARTS = ["stages", "ablation", "solvers", "scaling", "forest"]
+_SERVE = """
+import re, sys, pathlib
+from textond.pipeline import Segmenter
+Segmenter.load(sys.argv[1]).warm_up()
+print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) // 1024)
+"""
+
+
+def export(dataset, preset, model):
+    """Train, and keep the seconds and peak memory that it took beside the model."""
+    started = time.monotonic()
+    child = subprocess.Popen([TRAINER, "export", dataset, "-o", model, "--preset", preset], stdout=sys.stderr)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"training {preset} failed")
+    cost = {"seconds": time.monotonic() - started, "megabytes": usage.ru_maxrss / 1024}
+    model.with_suffix(".json").write_text(json.dumps(cost))
+
+
+def labeller(segmenter):
+    return lambda bgr: segmenter.segment(bgr).labels
+
+
+def print_comparison(results, models):
+    heading(
+        "System",
+        "Global",
+        "Class average",
+        "mIoU",
+        "ms",
+        "× CNN",
+        "× quick CNN",
+        "Training",
+        "File",
+        "Memory",
+    )
+    for name, (scores, seconds, ratios) in results.items():
+        costs = ["", "", ""]
+        if model := models.get(name):
+            training = json.loads(model.with_suffix(".json").read_text())
+            memory = subprocess.check_output([sys.executable, "-c", _SERVE, model], text=True).strip()
+            costs = [
+                f"{training['seconds']:.0f} s, {training['megabytes'] / 1024:.1f} GB",
+                f"{model.stat().st_size / 1e6:.2f} MB",
+                f"{memory} MB",
+            ]
+        title = f"`{name}`" if model else name
+        row(title, *figures(scores), f"{1000 * seconds:.2f}", *(f"{ratio:.2f}" for ratio in ratios), *costs)
+
+
+def print_stages(segmenters, pairs):
+    timings = {name: [one.segment(bgr).timings for bgr, _ in pairs] for name, one in segmenters.items()}
+    heading("Stage, mean ms", *(f"`{name}`" for name in timings))
+    for stage in dict.fromkeys(stage for frames in timings.values() for frame in frames for stage in frame):
+        means = [1000 * np.mean([frame.get(stage, 0) for frame in frames]) for frames in timings.values()]
+        row(stage, *(f"{mean:.2f}" if mean else "" for mean in means))
+
+
+def print_ablation(segmenters, pairs, classes):
+    """Adds the terms one by one, as the papers do."""
+    heading("Preset", "Terms", "Global", "Class average", "mIoU", "ms")
+    for name, whole in segmenters.items():
+        steps = stages_of(whole)
+        unaries = next(iter(steps.values()))
+        if len(terms := unaries.switches) > 1:
+            steps = {f"{term} alone": unaries.without(*set(terms) - {term}) for term in terms} | steps
+        results = race({step: labeller(one) for step, one in steps.items()}, pairs, classes)
+        for step, (scores, seconds) in results.items():
+            row(f"`{name}`", step, *figures(scores), f"{1000 * seconds:.2f}")
+
+
+def print_scaling(segmenters, pairs):
+    frames = [bgr for bgr, _ in pairs[:: max(1, len(pairs) // 20)]]
+
+    def milliseconds(segmenter, pictures):
+        results = [segmenter.segment(picture).timings for picture in pictures * 2][len(pictures) :]
+        ends = [timings["scale"] + timings["output"] for timings in results]
+        return 1000 * np.median([sum(timings.values()) for timings in results]), 1000 * np.median(ends)
+
+    heading(
+        "Preset",
+        "Time for 10× the working pixels",
+        "16:9 at working size, ms",
+        "1080p, ms",
+        "of which scaling",
+    )
+    for name, segmenter in segmenters.items():
+        size = segmenter.model.working_size
+        larger = Segmenter(segmenter.model.replace(working_size=round(size * 10**0.5)))
+        # Mirrored tiles keep the scale of the textures, and so the number of borders to a pixel.
+        extra = [[(0, round(side * (10**0.5 - 1))) for side in bgr.shape[:2]] + [(0, 0)] for bgr in frames]
+        tiled = [np.pad(bgr, pad, "symmetric") for bgr, pad in zip(frames, extra, strict=True)]
+        growth = milliseconds(larger, tiled)[0] / milliseconds(segmenter, frames)[0]
+        wide = [cv2.resize(bgr, (1920, 1080), interpolation=cv2.INTER_CUBIC) for bgr in frames]
+        small = [segmenter.prepare(bgr).bgr[: size * 9 // 16].copy() for bgr in wide]
+        times = milliseconds(segmenter, small)[0], *milliseconds(segmenter, wide)
+        row(f"`{name}`", f"{growth:.1f}×", *(f"{value:.2f}" for value in times))
+
+
+def plot(results, models, title, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4.2), dpi=110, layout="constrained")
+    axes = figure.subplots()
+    for name, (scores, seconds, _) in results.items():
+        point = 1000 * seconds, scores.global_accuracy
+        axes.plot(*point, "o" if name in models else "s", color="tab:blue" if name in models else "tab:red")
+        below = name.startswith("quick")
+        axes.annotate(name, point, xytext=(0, -13 if below else 6), textcoords="offset points", ha="center")
+    axes.set(xscale="log", xlabel="Median time a frame, ms, one core", ylabel="Pixels right, %", title=title)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.margins(0.16, 0.1)
+    axes.grid(alpha=0.3, which="both")
+    figure.savefig(path)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("cnn", type=Path)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("--presets", nargs="+", default=list(PRESETS), choices=list(PRESETS))
+    parser.add_argument("--skip", nargs="+", default=[], choices=PARTS)
+    parser.add_argument("--plot", type=Path)
+    arguments = parser.parse_args()
+    models = {preset: arguments.models / f"{preset}.model" for preset in arguments.presets}
+    for preset, model in models.items():
+        if not (model.exists() and model.with_suffix(".json").exists()):
+            export(arguments.dataset, preset, model)
+
+    pin_to_one_core()
+    dataset = load_dataset(arguments.dataset)
+    pairs, classes = [sample.load() for sample in dataset.splits["test"]], len(dataset.classes)
+    segmenters = {preset: Segmenter.load(model) for preset, model in models.items()}
+    cnns, entrants = cnn_labellers(arguments.cnn), {}
+    for preset, segmenter in segmenters.items():
+        segmenter.warm_up()
+        entrants[preset] = labeller(segmenter)
+    if "forest" not in arguments.skip:
+        entrants["scikit-image + forest"] = forest_labeller(dataset.splits["train"])
+    # Each one races the CNNs alone, so that its ratios owe nothing to who else is in the table.
+    results = {}
+    for name, entrant in ({"CNN": cnns["CNN"], "quick CNN": cnns["quick CNN"]} | entrants).items():
+        outcome = race(cnns | {name: entrant}, pairs, classes)
+        results[name] = (*outcome[name], [outcome[name][1] / outcome[cnn][1] for cnn in cnns])
+    print_comparison(results, models)
+    if arguments.plot:
+        plot(results, models, f"{arguments.dataset.name}, test split", arguments.plot)
+    if "stages" not in arguments.skip:
+        print_stages(segmenters, pairs)
+    if "ablation" not in arguments.skip:
+        print_ablation(segmenters, pairs, classes)
+    if "scaling" not in arguments.skip:
+        print_scaling(segmenters, pairs)
+    if "solvers" not in arguments.skip:
+        compare_solvers(segmenters.get("default") or next(iter(segmenters.values())), pairs[::8], classes)
+
+
+if __name__ == "__main__":
+    main()
