@@ -68,7 +68,8 @@ def at_video_rate(models):
         with doors(model) as ways:
             if model == models[0]:
                 heading("640x480 at 30 frames a second: median / p99", *ways)
-            found = [times(door, frames, 300, fps=30) for door in ways.values()]
+            # In turns, so that each way meets the same noise.
+            found = np.hstack([[times(door, frames, 30, fps=30) for door in ways.values()] for _ in range(8)])
             row(
                 Path(model).stem, *(f"{milliseconds(each)[:-3]} / {milliseconds(each, 99)}" for each in found)
             )

@@ -14,6 +14,7 @@ from dataclasses import replace
 import zmq
 
 from textond.client.protocol import FrameError
+from textond.daemon.allocator import keep_freed_buffers
 from textond.daemon.logs import log
 from textond.daemon.metrics import Metrics
 from textond.daemon.mqtt import MqttOutput
@@ -37,6 +38,7 @@ def serve(load: Callable[[], Settings]) -> None:
     """Run until SIGTERM or SIGINT. `load` is called again at each SIGHUP."""
     # A scrape or a page is drawn in another thread, which would hold a frame up for the default 5 ms.
     sys.setswitchinterval(0.0005)
+    keep_freed_buffers()
     with contextlib.ExitStack() as cleanup:
         Service(load, cleanup).run()
 

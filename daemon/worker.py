@@ -16,6 +16,7 @@ from numba.core.event import install_recorder
 
 from textond.client import protocol
 from textond.client.protocol import Buffer, FrameError, Header
+from textond.daemon.allocator import keep_freed_buffers
 from textond.daemon.channel import Channel
 from textond.daemon.decoding import decode, fingerprint
 from textond.daemon.tasks import Outcome, Task, Warm
@@ -136,6 +137,7 @@ def serve(channel: Channel) -> None:
 
 if __name__ == "__main__":
     use_one_thread()
+    keep_freed_buffers()
     # Where the train extra has brought SciPy, numba loads its BLAS, which no kernel calls: 13 MB a worker.
     sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # meant for the daemon, if it reaches the whole service
