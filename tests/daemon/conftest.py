@@ -67,8 +67,13 @@ class Daemon(LocalDaemon):
         return counts
 
     def workers(self):
-        pid = self.process.pid
-        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        """Only those that have reached exec: stopping a child before that would stop the daemon with it."""
+        pid, found = self.process.pid, []
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            with contextlib.suppress(OSError):
+                if b"textond.daemon.worker" in Path(f"/proc/{child}/cmdline").read_bytes():
+                    found.append(int(child))
+        return found
 
     def reload(self):
         """Send SIGHUP, and say whether the files were accepted."""
