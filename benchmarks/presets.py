@@ -25,7 +25,7 @@ from textond.trainer.learning.options import PRESETS
 from textond.trainer.stages import stages_of
 
 TRAINER = Path(sys.executable).with_name("trainer")
-PARTS = ["stages", "ablation", "solvers", "scaling", "forest"]
+PARTS = ["stages", "ablation", "regions", "solvers", "scaling", "forest"]
 _SERVE = """
 import re, sys, pathlib
 from textond.pipeline import Segmenter
@@ -95,6 +95,29 @@ def print_ablation(segmenters, pairs, classes):
         results = race({step: labeller(one) for step, one in steps.items()}, pairs, classes)
         for step, (scores, seconds) in results.items():
             row(f"`{name}`", step, *figures(scores), f"{1000 * seconds:.2f}")
+
+
+def print_regions(segmenters, pairs, classes):
+    """The second paper's steps on the other presets' terms, with those presets' own CRF weights."""
+    forest = next(term for term in segmenters["regions"].model.terms if term.kind == "forest")
+    heading("Preset", "With", "Global", "Class average", "mIoU", "ms")
+    for name in [name for name in ("default", "pretrained") if name in segmenters]:
+        model = segmenters[name].model
+        lent = (*model.terms, forest.replace(weight=0))
+        fused = [term.replace(weight=0.75 * term.weight) for term in model.terms]
+        regions = model.crf.replace(regions=True)
+        variants = {
+            "its own grid CRF": model,
+            "regions, no CRF": model.replace(crf=regions.replace(edge_contrast=0, edge_constant=0)),
+            "regions and their CRF": model.replace(crf=regions),
+            "... and the forest's context": model.replace(crf=regions.replace(context=1), terms=lent),
+            "the forest fused, 1 : 3": model.replace(
+                terms=(*fused, forest.replace(weight=forest.weight / 4))
+            ),
+        }
+        results = race({title: labeller(Segmenter(one)) for title, one in variants.items()}, pairs, classes)
+        for title, (scores, seconds) in results.items():
+            row(f"`{name}`", title, *figures(scores), f"{1000 * seconds:.2f}")
 
 
 def print_scaling(segmenters, pairs):
@@ -178,6 +201,8 @@ def main():
         print_stages(segmenters, pairs)
     if "ablation" not in arguments.skip:
         print_ablation(segmenters, pairs, classes)
+    if "regions" not in arguments.skip and "regions" in segmenters:
+        print_regions(segmenters, pairs, classes)
     if "scaling" not in arguments.skip:
         print_scaling(segmenters, pairs)
     if "solvers" not in arguments.skip:

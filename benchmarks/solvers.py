@@ -37,7 +37,7 @@ def plain_expansion(graph, weights, costs):
 
 
 def compare_solvers(segmenter, pairs, classes):
-    """The colour term is off: it is refitted as the labels change, so each solver would get its own energy."""
+    """The colour term is off: it follows the labels, so each solver would get an energy of its own."""
     crf = segmenter.model.crf.replace(colour_power=0, context=0, regions=False)
     seconds, energies, matrices = defaultdict(list), defaultdict(float), defaultdict(int)
     for bgr, truth in pairs:

@@ -4,7 +4,8 @@ A kind of texton samples the frame at every `stride` pixels. `places` are (n, 2)
 columns of that lattice, and descriptors are (n, dimensions).
 """
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, cast
 
 import cv2
@@ -17,6 +18,8 @@ from textond.pipeline.kernel_cache import inlined, kernel
 from textond.pipeline.model import Textons
 from textond.pipeline.simd import FLOATS
 
+Describe = Callable[[U16], F32]
+
 ORIENTATIONS = 8
 # Gradient per pixel, in grey levels, under which a patch counts as flat instead of being normalised.
 FLAT_GRADIENT = 1.0
@@ -28,12 +31,13 @@ def lattice_shape(frame: Frame, kind: Textons) -> tuple[int, int]:
     return max(1, frame.bgr.shape[0] // kind.stride), max(1, frame.bgr.shape[1] // kind.stride)
 
 
-def describe(frame: Frame, kind: Textons, places: U16) -> F32:
+def describer(frame: Frame, kind: Textons) -> Describe:
+    """Filters the frame once, for descriptors at any places."""
     if kind.descriptor == "filters":
-        return filter_responses(frame.lab(kind.stride), frame.grey(kind.shrink), kind.step, places)
+        return filter_responses(frame.lab(kind.stride), frame.grey(kind.shrink), kind.step)
     if kind.descriptor == "gradients":
-        return gradient_histograms(frame.grey(kind.shrink), kind.step, places)
-    return _colours(frame.lab(kind.stride), places)
+        return gradient_histograms(frame.grey(kind.shrink), kind.step)
+    return partial(_colours, frame.lab(kind.stride))
 
 
 @kernel
@@ -58,7 +62,7 @@ def _blur(picture: F32, sigma: float) -> F32:
     )
 
 
-def filter_responses(lab: U8, grey: U8, step: int, places: U16) -> F32:
+def filter_responses(lab: U8, grey: U8, step: int) -> Describe:
     """The 17-filter bank of Winn, Criminisi and Minka, as TextonBoost uses it.
 
     In order: Gaussians of σ 1, 2, 4 on L, a and b; then on L, Laplacians of σ 1, 2, 4, 8 and x and y
@@ -70,7 +74,7 @@ def filter_responses(lab: U8, grey: U8, step: int, places: U16) -> F32:
     middle = _blur(fine, 3**0.5 / step)
     wide = _blur(middle, 12**0.5 / step)
     widest = _blur(cast(F32, cv2.extractChannel(wide, 0)), 48**0.5 / step)
-    return _differentiate(_blur(grey.astype(np.float32), 1.0), fine, middle, wide, widest, step, places)
+    return partial(_differentiate, _blur(grey.astype(np.float32), 1.0), fine, middle, wide, widest, step)
 
 
 @inlined
@@ -108,21 +112,21 @@ def _differentiate(grey: F32, fine: F32, middle: F32, wide: F32, widest: F32, st
     return out
 
 
-def gradient_histograms(grey: U8, step: int, places: U16) -> F32:
+def gradient_histograms(grey: U8, step: int) -> Describe:
     """Gradient directions in 3x3 blocks of `step` pixels: the square roots of their shares."""
     # The margins let the last block and the last vector read past the picture.
     bordered = cv2.copyMakeBorder(grey, 1, step, 1, step + FLOATS, cv2.BORDER_REPLICATE)
     rows, columns = max(1, grey.shape[0] // step), max(1, grey.shape[1] // step)
-    return _gather_blocks(_bin_gradients(cast(U8, bordered), rows, columns, step), step, places)
+    return partial(_gather_blocks, *_bin_gradients(cast(U8, bordered), rows, columns, step), step)
 
 
 @kernel
-def _bin_gradients(grey: U8, rows: int, columns: int, step: int) -> F32:
-    """(rows, columns, orientations): each gradient, split between the two directions nearest to it."""
+def _bin_gradients(grey: U8, rows: int, columns: int, step: int) -> tuple[F32, F32]:
+    """Each block's histogram, as its sum and its square roots. A gradient goes to its two nearest directions."""
     pitch = grey.shape[1]
     span = -(-columns * step // FLOATS) * FLOATS
     sums = np.empty((ORIENTATIONS, span), np.float32)
-    out = np.empty((rows, columns, ORIENTATIONS), np.float32)
+    mass, roots = np.empty((rows, columns), np.float32), np.empty((rows, columns, ORIENTATIONS), np.float32)
     for row in range(rows):
         sums[:] = 0
         for y in range(row * step, row * step + step):
@@ -140,25 +144,26 @@ def _bin_gradients(grey: U8, rows: int, columns: int, step: int) -> F32:
                     simd.store(sums, ahead, simd.load(sums, ahead, FLOATS) + share)
                     share = simd.maximum(along * -1.0 - floor, 0.0)
                     simd.store(sums, behind, simd.load(sums, behind, FLOATS) + share)
-        for column in range(columns):
-            for direction in range(ORIENTATIONS):
-                at = direction * span + column * step
+        for direction in range(ORIENTATIONS):
+            own, target = sums[direction], roots[row, :, direction]
+            for column in range(columns):
                 if step == 4:
-                    out[row, column, direction] = simd.total(simd.load(sums, at, 4))
+                    target[column] = simd.total(simd.load(own, 4 * column, 4))
+                elif step == 2:
+                    target[column] = simd.total(simd.load(own, 2 * column, 2))
                 else:
-                    out[row, column, direction] = sums[direction, column * step : column * step + step].sum()
-    return out
+                    target[column] = own[column]
+        for column in range(columns):
+            at = (row * columns + column) * ORIENTATIONS
+            histogram = simd.load(roots, at, ORIENTATIONS)
+            mass[row, column] = simd.total(histogram)
+            simd.store(roots, at, simd.sqrt(histogram))
+    return mass, roots
 
 
 @kernel
-def _gather_blocks(histograms: F32, step: int, places: U16) -> F32:
-    rows, columns, _ = histograms.shape
-    mass = np.empty((rows, columns), np.float32)
-    roots = np.empty_like(histograms)
-    for block in range(rows * columns):
-        histogram = simd.load(histograms, block * ORIENTATIONS, ORIENTATIONS)
-        mass.flat[block] = simd.total(histogram)
-        simd.store(roots, block * ORIENTATIONS, simd.sqrt(histogram))
+def _gather_blocks(mass: F32, roots: F32, step: int, places: U16) -> F32:
+    columns = mass.shape[1]
     out = np.empty((len(places), 9 * ORIENTATIONS), np.float32)
     for index in range(len(places)):
         y, x = np.uint32(places[index, 0]), np.uint32(places[index, 1])

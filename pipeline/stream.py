@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import cv2
 import numpy as np
@@ -11,11 +11,8 @@ import numpy as np
 from textond.pipeline.arrays import F32, NO_LABEL, U8, U16, Mask
 from textond.pipeline.frame import Frame
 from textond.pipeline.kernel_cache import kernel
-from textond.pipeline.segmenter import Segmentation, label
+from textond.pipeline.segmenter import Segmentation, Segmenter, label
 from textond.pipeline.threads import serial_opencv
-
-if TYPE_CHECKING:
-    from textond.pipeline.segmenter import Segmenter
 
 # A cell has changed if any one of its pixels has, so a thin object counts like a thick one.
 GREY_CHANGE = 20
@@ -25,7 +22,7 @@ MAX_SECONDS = 10.0
 MAX_DRIFT = 4.0  # grey levels: the mean change of the cells that would be kept
 MAX_CHANGED = 0.35  # of the cells; beyond it, reuse saves too little
 DAMPING = 2.0  # the score that an unchanged cell's last label is ahead by
-RING = 1
+_RING = np.ones((3, 3), np.uint8)  # a change also reaches its neighbours' descriptors
 
 
 @dataclass
@@ -42,7 +39,7 @@ class _Memory:
 class Stream:
     """Made by `Segmenter.stream`. It is for one camera and one thread."""
 
-    def __init__(self, segmenter: "Segmenter", clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, segmenter: Segmenter, clock: Callable[[], float] = time.monotonic) -> None:
         self._segmenter, self._clock = segmenter, clock
         self._memory: _Memory | None = None
         self._shape: tuple[int, ...] = ()
@@ -72,11 +69,8 @@ class Stream:
         if memory.age + 1 >= MAX_FRAMES or self._clock() - memory.refreshed >= MAX_SECONDS:
             return None
         changed, drift = _compare(frame.bgr, memory.bgr, frame.grey(1), memory.grey, frame.delta)
-        return (
-            changed
-            if np.count_nonzero(changed) <= MAX_CHANGED * changed.size and drift <= MAX_DRIFT
-            else None
-        )
+        worthwhile = np.count_nonzero(changed) <= MAX_CHANGED * changed.size and drift <= MAX_DRIFT
+        return changed if worthwhile else None
 
     def _refresh(self, frame: Frame) -> _Memory:
         scores = self._segmenter.scores(frame)
@@ -88,8 +82,7 @@ class Stream:
         frame.wanted = changed
         if not changed.any():
             return
-        ring = np.ones((2 * RING + 1,) * 2, np.uint8)
-        frame.wanted = cast(U8, cv2.dilate(changed.view(np.uint8), ring)).view(np.bool_)
+        frame.wanted = cast(U8, cv2.dilate(changed.view(np.uint8), _RING)).view(np.bool_)
         frame.texton_maps = memory.texton_maps
         scores = self._segmenter.scores(frame)
         previous = _merge(frame.wanted, scores, memory.scores, memory.labels, frame.delta, DAMPING)

@@ -17,7 +17,6 @@ from textond.pipeline.textons import Vocabulary
 
 _GROUP = 6  # stumps in a code
 _BLOCK = 8  # codes applied in one pass over the cells: their tables fit the first-level cache
-_TABLE = 2**_GROUP * LANES
 _SAFE_BLOCKS = 2**15 // (128 * _GROUP * _BLOCK)  # blocks whose votes cannot overflow int16
 
 
@@ -28,10 +27,11 @@ class StumpScorer:
         self._words, self._rectangles = stumps.words[order], stumps.rectangles[order]
         self._thresholds = stumps.thresholds[order]
         count, classes = stumps.votes.shape
-        votes = np.zeros((simd.padded(count, _GROUP * _BLOCK), simd.padded(classes, LANES)), np.int16)
+        lanes = FLOATS if classes <= FLOATS else LANES  # half-width rows halve what the caches must hold
+        votes = np.zeros((simd.padded(count, _GROUP * _BLOCK), simd.padded(classes, lanes)), np.int16)
         votes[:count, :classes] = stumps.votes[order]
-        grouped = votes.reshape(-1, _GROUP, votes.shape[1] // LANES, LANES).transpose(2, 0, 1, 3)
-        tables = np.zeros((*grouped.shape[:2], 1, LANES), np.int16)
+        grouped = votes.reshape(-1, _GROUP, votes.shape[1] // lanes, lanes).transpose(2, 0, 1, 3)
+        tables = np.zeros((*grouped.shape[:2], 1, lanes), np.int16)
         for bit in range(_GROUP):
             tables = np.concatenate([tables, tables + grouped[:, :, bit, None]], axis=2)
         self._tables = aligned(tables)  # (vectors of classes, groups, codes, lanes)
@@ -84,30 +84,34 @@ def cover(wanted: Mask) -> I32:
 
 
 @inlined
-def _apply_tables(codes: U16, tables: I16, table: int, tiles: I32, sums: I16, first_sum: int) -> None:
+def _apply_tables(
+    codes: U16, tables: I16, table: int, tiles: I32, sums: I16, first_sum: int, lanes: int
+) -> None:
     for tile in range(len(tiles) - 1):
         for line in range(tiles[tile, 4], tiles[tile + 1, 4]):
             for x in range(tiles[tile, 3] - tiles[tile, 2]):
-                at = first_sum + (line * LANES + x) * LANES
-                votes = simd.load(sums, at, LANES)
+                at = first_sum + (line * LANES + x) * lanes
+                votes = simd.load(sums, at, lanes)
                 for group in range(_BLOCK):
                     code = codes[np.uint64((line * _BLOCK + group) * LANES + x)]
-                    votes += simd.load(tables, table + group * _TABLE + code, LANES)
+                    votes += simd.load(tables, table + (group << _GROUP) * lanes + code, lanes)
                 simd.store(sums, at, votes)
 
 
 @inlined
-def _move_sums(sums: I16, tiles: I32, unit: float, bias: F32, with_bias: bool, scores: F32) -> None:
+def _move_sums(
+    sums: I16, lanes: int, tiles: I32, unit: float, bias: F32, with_bias: bool, scores: F32
+) -> None:
     _, columns, depth = scores.shape
     for lane in range(0, depth, FLOATS):
         constant = simd.load(bias, lane, FLOATS) * with_bias
         for tile in range(len(tiles) - 1):
             top, bottom, left, right, first_line = tiles[tile]
             for y in range(top, bottom):
-                line = lane // LANES * tiles[-1, 4] + first_line + y - top
+                line = lane // lanes * tiles[-1, 4] + first_line + y - top
                 for x in range(left, right):
                     at, cell = (
-                        (line * LANES + x - left) * LANES + lane % LANES,
+                        (line * LANES + x - left) * lanes + lane % lanes,
                         (y * columns + x) * depth + lane,
                     )
                     votes = simd.to_float(simd.load(sums, at, FLOATS)) * unit + constant
@@ -129,11 +133,11 @@ def _add_votes(
     scores: F32,
 ) -> None:
     rows, columns, _ = scores.shape
-    class_vectors, groups = tables.shape[:2]
+    class_vectors, groups, _, lanes = tables.shape
     lines, blocks = tiles[-1, 4], groups // _BLOCK
     integral, row_starts = new_integral(rows, columns)
     codes = aligned_zeros(lines * _BLOCK * LANES, np.uint16)
-    sums = aligned_zeros(class_vectors * lines * LANES * LANES, np.int16)
+    sums = aligned_zeros(class_vectors * lines * LANES * lanes, np.int16)
     built = -1
     for block in range(blocks):
         first = block * _BLOCK * _GROUP
@@ -151,7 +155,7 @@ def _add_votes(
             first_row = (cells[start + threshold] >> 16) - below + 1
             last_row = (cells[stop - 1 - threshold] >> 16) - above + 1
             group, place = divmod(stump - first, _GROUP)
-            bit = LANES << place  # so that a code is its row's offset in the table
+            bit = lanes << place  # so that a code is its row's offset in the table
             limit = simd.splat(threshold, LANES)
             for tile in range(len(tiles) - 1):
                 top, left = tiles[tile, 0], tiles[tile, 2]
@@ -167,8 +171,14 @@ def _add_votes(
                     code = simd.load(codes, at, LANES)
                     simd.store(codes, at, simd.where(count > limit, code | bit, code))
         for vector in range(class_vectors):
-            table = (vector * groups + block * _BLOCK) * _TABLE
-            _apply_tables(codes, tables, table, tiles, sums, vector * lines * LANES * LANES)
+            table, first_sum = (
+                ((vector * groups + block * _BLOCK) << _GROUP) * lanes,
+                vector * lines * LANES * lanes,
+            )
+            if lanes == LANES:  # a vector's width must be a constant
+                _apply_tables(codes, tables, table, tiles, sums, first_sum, LANES)
+            else:
+                _apply_tables(codes, tables, table, tiles, sums, first_sum, FLOATS)
         codes[:] = 0
         if block == blocks - 1 or (block + 1) % _SAFE_BLOCKS == 0:
-            _move_sums(sums, tiles, unit, bias, block == blocks - 1, scores)
+            _move_sums(sums, lanes, tiles, unit, bias, block == blocks - 1, scores)

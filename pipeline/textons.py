@@ -7,13 +7,14 @@ import numpy as np
 
 from textond.pipeline import simd
 from textond.pipeline.arrays import F32, I32, U16, Mask, aligned
-from textond.pipeline.descriptors import describe, lattice_shape, ternary_patterns
+from textond.pipeline.descriptors import Describe, describer, lattice_shape, ternary_patterns
 from textond.pipeline.frame import Frame
 from textond.pipeline.kernel_cache import inlined, kernel
 from textond.pipeline.model import Level, Textons
 from textond.pipeline.simd import FLOATS
 
 _NEVER = -1e30
+_CHUNK = 2048  # descriptors made and looked up at once, so that they stay in cache
 
 
 class Occurrences(NamedTuple):
@@ -80,6 +81,17 @@ def _descend(descriptors: F32, nodes: U16, blocks: F32, branches: int) -> U16:
     return words
 
 
+def _look_up(describe: Describe, levels: list[CodebookLevel], places: U16) -> U16:
+    """(levels, places) words."""
+    words = np.zeros((len(levels) + 1, len(places)), np.uint16)
+    for start in range(0, len(places), _CHUNK):
+        part = slice(start, start + _CHUNK)
+        descriptors = describe(places[part])
+        for depth, level in enumerate(levels):
+            words[depth + 1, part] = level.descend(descriptors, words[depth, part])
+    return words[1:]
+
+
 @lru_cache(maxsize=64)
 def every_place(rows: int, columns: int) -> U16:
     return np.ascontiguousarray(np.indices((rows, columns), np.uint16).reshape(2, -1).T)
@@ -133,10 +145,7 @@ class Vocabulary:
             else:
                 places = _places_in(frame.wanted, frame.delta, kind.stride, *shape)
             if levels:
-                descriptors, found = describe(frame, kind, places), [np.zeros(len(places), np.uint16)]
-                for level in levels:
-                    found.append(level.descend(descriptors, found[-1]))
-                del found[0]
+                found = list(_look_up(describer(frame, kind), levels, places))
             else:
                 patterns = ternary_patterns(frame.grey(kind.shrink), kind.step)
                 found = [patterns if frame.texton_maps is None else patterns[places[:, 0], places[:, 1]]]

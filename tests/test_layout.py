@@ -12,4 +12,6 @@ ROOT = Path(__file__).parents[1]
 )
 def test_imports_point_one_way(package, allowed):
     sources = "".join(path.read_text() for path in (ROOT / package).rglob("*.py"))
-    assert set(re.findall(r"^\s*(?:from|import) textond\.(\w+)", sources, re.MULTILINE)) == allowed | {package}
+    assert set(re.findall(r"^\s*(?:from|import) textond\.(\w+)", sources, re.MULTILINE)) == allowed | {
+        package
+    }

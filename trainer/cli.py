@@ -6,11 +6,12 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import click
 
 from textond.pipeline.atomic import replacing
+from textond.pipeline.commands import PlainErrors
 from textond.pipeline.errors import InputError, require_extra
 from textond.trainer.learning.options import PRESETS, choose_options
 
@@ -37,18 +38,6 @@ def _reading_options(command: Command) -> Command:
     return background(strays(command))
 
 
-class _Group(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except InputError as error:
-            raise click.ClickException(str(error)) from None
-        except OSError as error:
-            if isinstance(error, BrokenPipeError):  # click ends quietly on that
-                raise
-            raise click.ClickException(f"{error.filename or 'cannot write'}: {error.strerror}") from None
-
-
 def _say(lines: Iterable[str], *, err: bool = False) -> None:
     for line in lines:
         click.echo(click.format_filename(line), err=err)  # a file's name need not be valid text
@@ -68,7 +57,7 @@ def _save(path: Path, data: bytes) -> None:
         file.write(data)
 
 
-@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="textond")
 def main() -> None:
     """Train textond models from labelled pictures, and see how good they are.

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sklearn.cluster import KMeans
 
 from textond.pipeline.arrays import F32, F64
-from textond.pipeline.descriptors import describe, lattice_shape
+from textond.pipeline.descriptors import describer, lattice_shape
 from textond.pipeline.errors import InputError
 from textond.pipeline.frame import Frame
 from textond.pipeline.model import DIMENSIONS, MAX_WORDS, Level, Textons
@@ -69,7 +69,7 @@ def learn_codebooks(
         for picture, pixels in zip(pictures, places, strict=True):
             frame = Frame(picture.bgr, 1)
             lattice = np.minimum(pixels // kind.stride, np.subtract(lattice_shape(frame, kind), 1))
-            samples.append(describe(frame, kind, lattice.astype(np.uint16)))
+            samples.append(describer(frame, kind)(lattice.astype(np.uint16)))
         branches = [level.bias.shape[1] for level in kind.levels]
         return kind.replace(levels=_cluster(np.concatenate(samples), branches, _NOISE[kind.descriptor], rng))
 

@@ -15,7 +15,7 @@ from textond.trainer.scores import Scores
 
 Knobs = dict[str, float]
 
-_MIN_GAIN = 0.03  # points of merit; a smaller gain is noise
+_MIN_GAIN = 0.05  # points of merit; a smaller gain is noise
 _LEAST_SHARE = 0.08  # of the weight of all learnt terms; a term under it is not worth its time
 _NEVER = -1e4  # the bias of a class that has no training pixels
 _MIXED_PICTURES = 24
@@ -26,7 +26,7 @@ _CHOICES: dict[str, list[float]] = {
     "context": [0, 0.25, 0.5, 1, 2, 4],
     "location": [0, 0.1, 0.25, 0.5, 1],
     # How much of the class balancing of training is taken back.
-    "unbalance": [-0.5, 0, 0.5, 1],
+    "unbalance": [0, 0.25, 0.5, 1],
 }
 
 

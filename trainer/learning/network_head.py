@@ -12,12 +12,11 @@ from textond.trainer.learning.job import Job
 from textond.trainer.learning.options import Options
 from textond.trainer.learning.pictures import Picture
 
-HIDDEN = 64
 POOL_PIXELS = 48_000
 BATCH = 256
-RATE = 2e-3
+RATE = 3e-3
 DECAY = 0.5
-DROPOUT = 0.3
+DROPOUT = 0.2
 # The picture-wide mean is the same for all of a picture's pixels, and so the easiest to over-fit.
 MEAN_GAIN = 1 / 3
 
@@ -56,7 +55,7 @@ class HeadLearner:
         self._backbone = Backbone(graph, job.options.network_scale)
         maps = with_mean(self._backbone.features(job.augmenter.pictures[0].bgr))
         self._ends = np.cumsum([0, *map(len, maps)])
-        hidden, rng = HIDDEN, job.rng("head")
+        hidden, rng = job.options.network_hidden, job.rng("head")
         shapes = ((self._ends[-1], hidden), (hidden,), (hidden, job.classes), (job.classes,))
         start = [rng.normal(0, (len(shape) - 1) * shape[0] ** -0.5, shape) for shape in shapes]
         # Each parameter comes with Adam's two running means.

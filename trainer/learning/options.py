@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from textond.pipeline.errors import InputError
 
+_FIVE_TEXTONS = "filters/1/2/16x16 colour/2/2/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/2"
+
 
 def _between(default: float, low: float, high: float) -> Any:
     return field(default=default, metadata={"ge": low, "le": high})
@@ -23,18 +25,18 @@ class Options:
     delta: int = _between(4, 1, 32)
     scenes: Literal["auto", "few", "many"] = "auto"
     augment: float = _between(1.0, 0, 2)
-    mixing: float = _between(0.4, 0, 1)
+    mixing: float = _between(0.25, 0, 1)
     balance: float = _between(0.5, 0, 1)
     learn_from_validation: bool = True
 
     # Boosted stumps
-    stumps: int = _between(6144, 0, 65536)
+    stumps: int = _between(8192, 0, 65536)
     booster: Literal["softmax", "joint"] = "softmax"
-    textons: str = "filters/1/2/16x16 colour/2/2/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/2"
-    shrinkage: float = _between(0.13, 0.001, 1)
+    textons: str = f"{_FIVE_TEXTONS} gradients/1/2/16x16"
+    shrinkage: float = _between(0.12, 0.001, 1)
     l2: float = _between(3.0, 0.001, 1e4)
-    reach: float = _between(0.7, 0.01, 2)
-    pools: int = _between(24, 1, 1024)
+    reach: float = _between(0.35, 0.01, 2)
+    pools: int = _between(32, 1, 1024)
     pool_pictures: int = _between(1400, 16, 16384)
     candidates: int = _between(2048, 64, 16384)
 
@@ -42,7 +44,8 @@ class Options:
     network: bool = False
     network_scale: float = _between(1.0, 0.1, 4)
     network_layers: str = "1 2 3 4 5"
-    network_pools: int = _between(10, 1, 1024)
+    network_hidden: int = _between(160, 16, 1024)
+    network_pools: int = _between(16, 1, 1024)
     backbone: Path | None = None
     weights: Path | None = None
 
@@ -69,7 +72,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "textons": "filters/1/2/400",
         "stumps": 5000,
         "pools": 16,
-        "shrinkage": 0.5,
+        "shrinkage": 0.25,
+        "reach": 0.7,
         "mixing": 0.0,
         "borders": "cut",
         "learn_from_validation": False,
@@ -79,26 +83,34 @@ PRESETS: dict[str, dict[str, Any]] = {
         "textons": "filters/2/2/16x16 colour/2/2/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/4",
         "stumps": 2048,
         "pools": 8,
+        "reach": 0.5,
         "shrinkage": 0.2,
         "iterations": 1,
     },
-    "regions": {"stumps": 0, "trees": 64, "regions": True, "borders": "blocks", "mixing": 0.0},
+    "regions": {
+        "stumps": 0,
+        "trees": 64,
+        "balance": 0.7,
+        "regions": True,
+        "borders": "blocks",
+        "mixing": 0.0,
+    },
     "pretrained": {
         "network": True,
         "network_scale": 1.8,
-        "stumps": 2048,
-        "pools": 10,
-        "shrinkage": 0.2,
-        "mixing": 0.25,
+        "textons": _FIVE_TEXTONS,
+        "stumps": 3072,
+        "pools": 12,
+        "shrinkage": 0.17,
     },
     "pretrained-fast": {
         "network": True,
         "network_scale": 0.6,
-        "network_pools": 6,
+        "network_pools": 10,
         "stumps": 0,
         "delta": 8,
         "iterations": 1,
-        "mixing": 0.25,
+        "network_hidden": 64,
     },
 }
 

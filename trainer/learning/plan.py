@@ -10,7 +10,7 @@ from textond.trainer.learning.pictures import Picture, count_views
 MANY_VIEWS = 20
 _FEW_VIEWS_REACH = 0.06
 _FEW_VIEWS_MIXING = 0.9
-_STUMPS_PER_CLASS = 26  # times the square root of the number of pictures
+_STUMPS_PER_CLASS = 40  # times the square root of the number of pictures
 _LEAST_STUMPS = 768
 _LEAST_POOLS = 6
 _LEAST_POOL_PICTURES = 300

@@ -35,7 +35,7 @@ def test_filter_bank_follows_the_textbook_filters(step):
     expected = textbook_filter_bank(lab, (step**2 - 1) / 12)  # averaging the blocks adds that much blur
     expected = cv2.resize(expected, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
     expected[..., 9] = finest
-    found = descriptors.filter_responses(frame.lab(step), frame.grey(1), step, every_place(*finest.shape))
+    found = descriptors.filter_responses(frame.lab(step), frame.grey(1), step)(every_place(*finest.shape))
     inner = np.s_[12:-12, 12:-12]
     found, expected = found.reshape(expected.shape)[inner].reshape(-1, 17), expected[inner].reshape(-1, 17)
     assert np.abs(found - expected)[:, :9].mean(axis=0).max() < 4  # of 255; blocks alias the finest
@@ -44,7 +44,7 @@ def test_filter_bank_follows_the_textbook_filters(step):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("step", [2, 4])
+@pytest.mark.parametrize("step", [1, 2, 4])
 def test_gradient_histograms_match_a_naive_twin(shape, step):
     grey = noise(shape)
     rows, columns = (max(1, side // step) for side in shape)
@@ -56,7 +56,7 @@ def test_gradient_histograms_match_a_naive_twin(shape, step):
     blocks = np.pad(blocks, ((1, 1), (1, 1), (0, 0)), mode="edge")
     patches = np.array([blocks[y : y + 3, x : x + 3].ravel() for y, x in np.ndindex(rows, columns)])
     expected = patches / (patches.sum(axis=1, keepdims=True) + descriptors.FLAT_GRADIENT * 9 * step**2)
-    found = descriptors.gradient_histograms(grey, step, every_place(rows, columns))
+    found = descriptors.gradient_histograms(grey, step)(every_place(rows, columns))
     np.testing.assert_allclose(found**2, expected, atol=1e-5)
 
 
