@@ -122,7 +122,7 @@ def gradient_histograms(grey: U8, step: int) -> Describe:
 
 @kernel
 def _bin_gradients(grey: U8, rows: int, columns: int, step: int) -> tuple[F32, F32]:
-    """Each block's histogram, as its sum and its square roots. A gradient goes to its two nearest directions."""
+    """Each block's histogram, as its sum and square roots. A gradient feeds its two nearest directions."""
     pitch = grey.shape[1]
     span = -(-columns * step // FLOATS) * FLOATS
     sums = np.empty((ORIENTATIONS, span), np.float32)

@@ -9,7 +9,7 @@ from textond.pipeline.arrays import F32, U8, aligned
 from textond.pipeline.errors import ModelError, require_extra
 from textond.pipeline.frame import Frame, resize_picture
 from textond.pipeline.integral import aligned_zeros
-from textond.pipeline.kernel_cache import kernel
+from textond.pipeline.kernel_cache import inlined, kernel
 from textond.pipeline.model import Network
 from textond.pipeline.scores import add_resized, pad_classes
 from textond.pipeline.simd import FLOATS
@@ -32,6 +32,7 @@ class Backbone:
 
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = settings.inter_op_num_threads = 1
+        settings.enable_cpu_mem_arena = False  # it keeps twice what a frame needs, and is no quicker
         settings.log_severity_level = 4  # its errors are raised as well
         # No file lies under the null device, so the graph cannot read weights from any other file.
         settings.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
@@ -117,30 +118,37 @@ class NetworkScorer:
         frame.lap("classifier")
 
 
+@inlined
+def _multiply(rows: F32, matrix: F32) -> F32:
+    """rows @ matrix, flat. BLAS would do it, but not on one thread unless the whole process is told so."""
+    count, width = len(rows), matrix.shape[1]
+    out: F32 = aligned_zeros((count + 3) * width, np.float32)
+    # Four rows by two vectors at once: eight independent sums, from six loads.
+    for lane in range(0, width, 2 * FLOATS):
+        other = min(lane + FLOATS, width - FLOATS)
+        for a in range(0, count, 4):
+            row_a, row_b = rows[a], rows[min(a + 1, count - 1)]
+            row_c, row_d = rows[min(a + 2, count - 1)], rows[min(a + 3, count - 1)]
+            a1 = a2 = b1 = b2 = c1 = c2 = d1 = d2 = simd.splat(np.float32(0), FLOATS)
+            for k in range(len(matrix)):
+                one = simd.load(matrix, k * width + lane, FLOATS)
+                two = simd.load(matrix, k * width + other, FLOATS)
+                a1, a2 = a1 + one * row_a[k], a2 + two * row_a[k]
+                b1, b2 = b1 + one * row_b[k], b2 + two * row_b[k]
+                c1, c2 = c1 + one * row_c[k], c2 + two * row_c[k]
+                d1, d2 = d1 + one * row_d[k], d2 + two * row_d[k]
+            for offset, (one, two) in enumerate(((a1, a2), (b1, b2), (c1, c2), (d1, d2))):
+                simd.store(out, (a + offset) * width + lane, one)
+                simd.store(out, (a + offset) * width + other, two)
+    return out[: count * width]
+
+
 @kernel
 def _project(features: F32, matrix: F32, coarser: F32) -> F32:
     """(height, width, hidden): each place's features times `matrix`, plus `coarser` interpolated there."""
     channels, height, width = features.shape
-    count, hidden = height * width, matrix.shape[1]
-    flat = features.reshape(channels, count)
-    out: F32 = aligned_zeros((count + 3) * hidden, np.float32)
-    for lane in range(0, hidden, FLOATS):
-        # Four places at once share each load from the matrix.
-        for a in range(0, count, 4):
-            b, c, d = (
-                np.uint64(min(a + 1, count - 1)),
-                np.uint64(min(a + 2, count - 1)),
-                np.uint64(min(a + 3, count - 1)),
-            )
-            sum_a = sum_b = sum_c = sum_d = simd.splat(np.float32(0), FLOATS)
-            for channel in range(channels):
-                row = simd.load(matrix, channel * hidden + lane, FLOATS)
-                sum_a += row * flat[channel, np.uint64(a)]
-                sum_b += row * flat[channel, b]
-                sum_c += row * flat[channel, c]
-                sum_d += row * flat[channel, d]
-            for offset, sums in enumerate((sum_a, sum_b, sum_c, sum_d)):
-                simd.store(out, (a + offset) * hidden + lane, sums)
+    hidden = matrix.shape[1]
+    out = _multiply(features.reshape(channels, -1).T, matrix)
     rows, columns, _ = coarser.shape
     for y in range(height):
         down = y * (rows - 1) / max(height - 1, 1)
@@ -155,21 +163,16 @@ def _project(features: F32, matrix: F32, coarser: F32) -> F32:
                 low += (simd.load(coarser, (lower + right) * hidden + lane, FLOATS) - low) * (across - left)
                 at = (y * width + x) * hidden + lane
                 simd.store(out, at, simd.load(out, at, FLOATS) + top + (low - top) * (down - int(down)))
-    return out[: count * hidden].reshape(height, width, hidden)
+    return out.reshape(height, width, hidden)
 
 
 @kernel
 def _classify(hidden: F32, classifier: F32, bias: F32) -> F32:
-    height, width, _ = hidden.shape
-    depth = len(bias)
-    flat = hidden.reshape(height * width, -1)
-    out = np.empty((height, width, depth), np.float32)
-    for place in range(height * width):
-        for lane in range(0, depth, FLOATS):
-            sums = simd.load(bias, lane, FLOATS)
-            for unit in range(len(classifier)):
-                sums += simd.load(classifier, unit * depth + lane, FLOATS) * max(
-                    flat[place, unit], np.float32(0)
-                )
-            simd.store(out, place * depth + lane, sums)
-    return out
+    """(height, width, padded classes). `hidden` is rectified in place."""
+    height, width, units = hidden.shape
+    for at in range(0, hidden.size, FLOATS):
+        simd.store(hidden, at, simd.maximum(simd.load(hidden, at, FLOATS), 0.0))
+    out = _multiply(hidden.reshape(-1, units)[:, : len(classifier)], classifier)
+    for at in range(0, out.size, FLOATS):
+        simd.store(out, at, simd.load(out, at, FLOATS) + simd.load(bias, at % len(bias), FLOATS))
+    return out.reshape(height, width, len(bias))

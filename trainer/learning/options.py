@@ -105,7 +105,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "pretrained-fast": {
         "network": True,
-        "network_scale": 0.6,
+        "network_scale": 0.5,
+        "network_layers": "2 3 4 5",
         "network_pools": 10,
         "stumps": 0,
         "delta": 8,
