@@ -151,16 +151,15 @@ def print_scaling(segmenters, pairs):
 def plot(results, models, title, path):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 4.2), dpi=110, layout="constrained")
+    figure = Figure(figsize=(8, 4.2), dpi=110, layout="constrained")
     axes = figure.subplots()
     for name, (scores, seconds, _) in results.items():
-        point = 1000 * seconds, scores.global_accuracy
-        axes.plot(*point, "o" if name in models else "s", color="tab:blue" if name in models else "tab:red")
-        below = name.startswith("quick")
-        axes.annotate(name, point, xytext=(0, -13 if below else 6), textcoords="offset points", ha="center")
+        marker = "o" if name in models else "X"
+        axes.plot(1000 * seconds, scores.global_accuracy, marker, markersize=9, label=name)
+    figure.legend(loc="outside right center", frameon=False)
     axes.set(xscale="log", xlabel="Median time a frame, ms, one core", ylabel="Pixels right, %", title=title)
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.16, 0.1)
+    axes.margins(0.1)
     axes.grid(alpha=0.3, which="both")
     figure.savefig(path)
 

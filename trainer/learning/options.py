@@ -107,11 +107,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "network": True,
         "network_scale": 0.5,
         "network_layers": "2 3 4 5",
-        "network_pools": 10,
+        "network_pools": 18,
         "stumps": 0,
         "delta": 8,
         "iterations": 1,
-        "network_hidden": 64,
+        "network_hidden": 96,
     },
 }
 
