@@ -77,7 +77,9 @@ def test_every_request_is_answered_and_cameras_keep_their_turns(start, parts, ev
     os.kill(worker, signal.SIGCONT)
     replies = [msgpack.unpackb(dealer.recv()) for _ in range(3000)]
     assert sorted(reply["seq"] for reply in replies) == list(range(3000))
-    assert [reply["seq"] for reply in replies if "labels" in reply] == list(range(21))
+    # Which request gets the place that the first one frees depends on when the worker is handed that one.
+    served = [reply["seq"] for reply in replies if "labels" in reply]
+    assert served[:20] == list(range(20)) and len(served) == 21
     assert {reply["error"]["code"] for reply in replies if "error" in reply} == {"busy"}
     assert results.receive(30).timings["queue"] < min(reply["timings"]["queue"] for reply in replies[-10:])
 

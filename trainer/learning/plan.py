@@ -45,4 +45,7 @@ def fit_options(options: Options, pictures: list[Picture], classes: int) -> Opti
     if options.scenes == "few":
         reach, mixing = min(options.reach, _FEW_VIEWS_REACH), max(options.mixing, _FEW_VIEWS_MIXING)
         options = replace(options, location=False, reach=reach, mixing=mixing)
+        if options.network and not options.stumps:
+            # With no stumps to place the borders, a small input and deep layers misjudge partial cover.
+            options = replace(options, network_scale=max(options.network_scale, 1.0), network_layers="1 2")
     return options

@@ -97,6 +97,8 @@ def test_flat_grey_pictures_train_without_a_warning(quick_options, tiny_backbone
     labels = (np.indices((40, 60))[1] >= 30).astype(np.uint8)
     picture = np.dstack([60 + 120 * labels] * 3)
     options = small_options(quick_options, tiny_backbone, preset)
+    if preset == "paper":
+        options = replace(options, textons="filters/1/2/40")  # so few stumps cannot cover 400 words
     segmenter = Segmenter.from_bytes(
         train(in_memory(["dark", "light"], [(picture, labels)]), options, progress=False)
     )
