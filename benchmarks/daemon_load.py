@@ -3,12 +3,15 @@
 python benchmarks/daemon_load.py MODEL
 """
 
+import contextlib
+import multiprocessing
 import os
 import sys
 import tempfile
 import time
 
 import numpy as np
+import zmq
 from daemon_common import NO_REUSE, live_sockets, milliseconds, offer, panning, read_result, running, scrape
 from tables import heading, row
 
@@ -19,10 +22,32 @@ from textond.pipeline import Segmenter
 CAMERAS = 4
 
 
-def added_time(daemon, segmenter, frames):
+def serve_barely(model, endpoint, shape):
+    """The least that a server can do: one process, and no header, checks, coverage or metrics."""
+    segmenter, socket = Segmenter.load(model), zmq.Context.instance().socket(zmq.REP)
+    socket.bind(endpoint)
+    while True:
+        socket.send(segmenter.segment(np.frombuffer(socket.recv(copy=False), np.uint8).reshape(shape)).labels)
+
+
+@contextlib.contextmanager
+def bare_server(model, shape):
+    with tempfile.TemporaryDirectory() as folder, zmq.Context() as context, context.socket(zmq.REQ) as socket:
+        arguments = model, f"ipc://{folder}/bare", shape
+        server = multiprocessing.get_context("spawn").Process(target=serve_barely, args=arguments)
+        server.start()
+        try:
+            socket.connect(arguments[1])
+            yield socket
+        finally:
+            server.kill()
+
+
+def added_time(daemon, model, segmenter, frames):
     """Each round trip, less the time of segment() on the same frame in this process just before."""
-    alone, requested, streamed = [], [], []
+    alone, requested, streamed, barely = [], [], [], []
     with (
+        bare_server(model, frames[0].shape) as bare,
         Subscriber(daemon.address("labels")) as results,
         Client(daemon.address("requests")) as client,
         Sender("timed", daemon.address("frames")) as sender,
@@ -31,8 +56,9 @@ def added_time(daemon, segmenter, frames):
             (alone, lambda frame: segmenter.segment(frame).labels),
             (requested, lambda frame: client.segment(frame).labels),
             (streamed, lambda frame: sender.send(frame) and results.receive(30).labels),
+            (barely, lambda frame: bare.send(frame) or bare.recv()),
         ]
-        # In turns, so that all three meet the same noise, but long enough for each to find its caches warm.
+        # In turns, so that all meet the same noise, but long enough for each to find its caches warm.
         for _ in range(15):
             for times, label in ways:
                 for frame in frames:
@@ -42,6 +68,7 @@ def added_time(daemon, segmenter, frames):
     row("`segment()` in-process, median", milliseconds(alone))
     row("Added to a request, median", milliseconds(np.subtract(requested, alone)))
     row("Added to a live frame, median", milliseconds(np.subtract(streamed, alone)))
+    row("Added by a bare pyzmq server, median", milliseconds(np.subtract(barely, alone)))
     return np.median(alone)
 
 
@@ -70,7 +97,7 @@ def main(model):
     segmenter.warm_up()
     heading("Measure", "Result")
     with running(model, 1, NO_REUSE) as one, running(model, 2, NO_REUSE) as two:
-        single = added_time(one, segmenter, frames)
+        single = added_time(one, model, segmenter, frames)
         slow, fast = np.median([[throughput(one, frames), throughput(two, frames)] for _ in range(5)], axis=0)
         row(
             "Four cameras: one worker, two workers",

@@ -70,10 +70,6 @@ def unpack(data: Buffer) -> Fields:
     return fields
 
 
-def pack_header(header: Header) -> bytes:
-    return pack({key: value for key, value in header._asdict().items() if value is not None})
-
-
 def unpack_header(parts: Sequence[Buffer]) -> Fields:
     """The first of a frame's parts, unchecked, so that a refusal can still name its sender."""
     check_header_size(parts[0])

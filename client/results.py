@@ -1,7 +1,7 @@
 """What comes back from the daemon."""
 
 import io
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -25,9 +25,7 @@ class _Message:
             raise FrameError(error["code"], error["message"])
         if message.get("v") != protocol.VERSION:
             raise FrameError("bad_version", f"the daemon speaks protocol version {message.get('v')}")
-        known: Fields = {known.name: message.get(known.name) for known in fields(cls)}
-        known["fields"] = message
-        return cls(**known)
+        return cls(message["camera"], message, *map(message.get, cls.__match_args__[2:]))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Sending frames: live with Sender, or one at a time with an answer with Client."""
 
+import math
 import time
 from typing import Any
 
@@ -8,12 +9,13 @@ import zmq
 from numpy.typing import NDArray
 
 from textond.client import endpoints, protocol
-from textond.client.connection import HEARTBEATS, Connection, Keys
+from textond.client.connection import HEARTBEATS, Connection, Keys, Socket
 from textond.client.protocol import Buffer, FrameError, Header
 from textond.client.results import Result
 
 Picture = NDArray[np.uint8] | Buffer
 
+_HEADER_KEYS = frozenset(Header._fields)
 _CHANNELS = {"bgr8": 3, "rgb8": 3, "gray8": 1, "nv12": 1, "yuyv": 2}
 
 
@@ -51,9 +53,10 @@ class Sender(Connection):
         seq = self._count if seq is None else seq
         ts = time.time() if ts is None else ts
         parts = frame_parts(picture, encoding, camera=self.camera, width=width, height=height, seq=seq, ts=ts)
+        protocol.check_frame(protocol.unpack_header(parts), parts)  # a live frame gets no error back
         self._count += 1
         try:
-            self._socket.send_multipart(parts)
+            _send(self._socket, parts, copy=True)
         except zmq.Again:
             return False
         return True
@@ -69,6 +72,7 @@ class Client(Connection):
         options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.REQ_RELAXED: 1, zmq.REQ_CORRELATE: 1}
         super().__init__(zmq.REQ, endpoint, keys, options | HEARTBEATS)
         self.timeout = timeout
+        self._timeouts: dict[int, int] = {}
 
     def segment(
         self, picture: Picture, encoding: str | None = None, *, camera: str = "request", **header: Any
@@ -81,19 +85,31 @@ class Client(Connection):
         parts = frame_parts(picture, encoding, camera=camera, **header)
         deadline = time.monotonic() + self.timeout
         try:
-            self._socket.sndtimeo = round(self.timeout * 1000)
+            self._wait_at_most(zmq.SNDTIMEO, self.timeout)
             # The caller cannot change the picture before the reply, so a large one need not be copied.
-            self._socket.send_multipart(parts, copy=len(parts[1]) < protocol.WORTH_NOT_COPYING)
-            self._socket.rcvtimeo = max(0, round((deadline - time.monotonic()) * 1000))
+            _send(self._socket, parts, copy=len(parts[1]) < protocol.WORTH_NOT_COPYING)
+            self._wait_at_most(zmq.RCVTIMEO, deadline - time.monotonic())
             return Result.unpack(self._socket.recv(copy=False).buffer)
         except zmq.Again:
             raise TimeoutError(
                 f"no answer from {self.endpoint} in {self.timeout:g} s: is `textond serve` running there?"
             ) from None
 
+    def _wait_at_most(self, option: int, seconds: float) -> None:
+        milliseconds = max(0, math.ceil(seconds * 1000))
+        if self._timeouts.get(option) != milliseconds:  # it seldom differs, and setting it is slow
+            self._socket.set(option, milliseconds)
+            self._timeouts[option] = milliseconds
+
+
+def _send(socket: Socket, parts: list[Buffer], *, copy: bool) -> None:
+    """As `send_multipart`, without its checks, which take as long as the sending."""
+    socket.send(parts[0], zmq.SNDMORE)
+    socket.send(parts[1], 0, copy)
+
 
 def frame_parts(picture: Picture, encoding: str | None, **header: Any) -> list[Buffer]:
-    """The two parts of a frame, checked here because a live frame gets no error back."""
+    """The two parts of a frame."""
     if isinstance(picture, np.ndarray):
         if picture.dtype != np.uint8 or picture.size == 0:
             raise FrameError("bad_image", f"expected uint8 pixels, not {picture.dtype} {picture.shape}")
@@ -107,10 +123,13 @@ def frame_parts(picture: Picture, encoding: str | None, **header: Any) -> list[B
     encoding = encoding or protocol.compressed_encoding(pixels)
     if encoding is None:
         raise FrameError("bad_image", "these bytes are no JPEG or PNG file: give encoding, width and height")
-    plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in header.items()}
-    parts: list[Buffer] = [protocol.pack_header(Header(encoding=encoding, **plain)), pixels]
-    protocol.check_frame(protocol.unpack_header(parts), parts)
-    return parts
+    if unknown := header.keys() - _HEADER_KEYS:
+        raise TypeError(f"a frame's header has no key {unknown.pop()!r}")
+    fields = {"encoding": encoding}
+    for key, value in header.items():
+        if value is not None:
+            fields[key] = value.item() if isinstance(value, np.generic) else value
+    return [protocol.pack(fields), pixels]
 
 
 def _describe(shape: tuple[int, ...], encoding: str | None) -> tuple[str, int, int]:

@@ -1,74 +1,67 @@
-"""Messages between the daemon and one worker, over a socket pair.
+"""Messages between the daemon and one worker, which take turns to write in shared memory.
 
-The daemon's end never blocks, so a stuck worker cannot hold it up; multiprocessing's pipes would.
+Only a message's size goes through their socket. So a frame is copied once, and the daemon never
+waits for a stuck worker, as it would on a full pipe.
 """
 
+import io
+import mmap
+import os
 import pickle
 import socket
 import struct
-from collections import deque
 from typing import Any
 
-import numpy as np
-
 from textond.client.protocol import Buffer
+from textond.daemon.allocator import LARGEST_KEPT
 
 _SIZES = struct.Struct("<QQ")
-_KERNEL_BUFFER = 4 << 20
 
 
 class Channel:
-    """Each message is a small pickled object and a payload of bytes that is not copied on the way."""
+    """Each message is a small pickled object and a payload. An end sends only when its turn has come."""
 
-    def __init__(self, connection: socket.socket) -> None:
-        self.socket = connection
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _KERNEL_BUFFER)
-        self._unsent: deque[memoryview] = deque()
-        self._expect(_SIZES.size, None)
+    def __init__(self, connection: socket.socket, memory: int) -> None:
+        self.socket, self.memory = connection, memory
+        self._memory_file = io.FileIO(memory)  # closes it even if the worker never starts
+        self._mapped = memoryview(b"")
 
-    @property
-    def has_unsent(self) -> bool:
-        return bool(self._unsent)
+    @classmethod
+    def create(cls) -> tuple["Channel", socket.socket]:
+        """The daemon's end, and the socket for the worker's, which also needs `memory`."""
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        return cls(ours, os.memfd_create("textond-frames")), theirs
 
     def send(self, message: object, payload: Buffer = b"") -> None:
-        """Send what the kernel will take now; `flush` sends the rest."""
         pickled = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        self._unsent += memoryview(_SIZES.pack(len(payload), len(pickled))), memoryview(payload)
-        self._unsent.append(memoryview(pickled))
-        self.flush()
+        split = len(payload)
+        end = split + len(pickled)
+        if end > len(self._mapped):
+            os.posix_fallocate(self.memory, 0, end + mmap.PAGESIZE)
+            self._map()
+        self._mapped[:split] = payload
+        self._mapped[split:end] = pickled
+        self.socket.send(_SIZES.pack(split, end))
 
-    def flush(self) -> None:
-        while self._unsent:
-            try:
-                sent = self.socket.sendmsg(self._unsent)
-            except BlockingIOError:
-                return
-            while self._unsent and sent >= len(self._unsent[0]):
-                sent -= len(self._unsent.popleft())
-            if sent:
-                self._unsent[0] = self._unsent[0][sent:]
+    def receive(self) -> tuple[Any, memoryview]:
+        """Wait for the next message. Its payload lasts until this end sends or trims."""
+        if not (sizes := self.socket.recv(_SIZES.size)):
+            raise EOFError
+        split, end = _SIZES.unpack(sizes)
+        if end > len(self._mapped):
+            self._map()
+        return pickle.loads(self._mapped[split:end]), self._mapped[:split]
 
-    def receive(self) -> tuple[Any, memoryview] | None:
-        """The next message, or None if a non-blocking socket has not had all of it yet."""
-        while True:
-            try:
-                count = self.socket.recv_into(self._buffer[self._filled :])
-            except BlockingIOError:
-                return None
-            if count == 0:
-                raise EOFError
-            self._filled += count
-            if self._filled < len(self._buffer):
-                continue
-            whole, split = self._buffer, self._payload_size
-            if split is None:
-                payload_size, pickle_size = _SIZES.unpack(whole)
-                self._expect(payload_size + pickle_size, payload_size)
-            else:
-                self._expect(_SIZES.size, None)
-                return pickle.loads(whole[split:]), whole[:split]
+    def trim(self) -> None:
+        """Give back what an unusually large frame took. Only the end whose turn it is may."""
+        if len(self._mapped) > LARGEST_KEPT:
+            assert isinstance(self._mapped.obj, mmap.mmap)
+            self._mapped.obj.madvise(mmap.MADV_REMOVE, LARGEST_KEPT)
 
-    def _expect(self, size: int, payload_size: int | None) -> None:
-        self._buffer = np.empty(size, np.uint8).data  # unlike a bytearray, not zeroed first
-        self._filled = 0
-        self._payload_size = payload_size
+    def close(self) -> None:
+        self.socket.close()
+        self._memory_file.close()
+        self._mapped = memoryview(b"")
+
+    def _map(self) -> None:
+        self._mapped = memoryview(mmap.mmap(self.memory, 0))

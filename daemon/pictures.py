@@ -1,6 +1,6 @@
 """Each camera's latest frame and labels, for the live page.
 
-Keeping one is only keeping a reference. Decoding and drawing wait until a browser asks.
+Keeping one copies the labels alone. Decoding and drawing wait until a browser asks.
 """
 
 from collections import OrderedDict
@@ -23,7 +23,7 @@ class Picture(NamedTuple):
     pixels: Buffer
     plan: Plan
     outcome: Outcome
-    maps: memoryview
+    maps: bytes
 
     @property
     def size(self) -> int:
@@ -41,7 +41,9 @@ class Pictures:
 
     def keep(self, job: Job, plan: Plan, outcome: Outcome, maps: memoryview, now: float) -> None:
         self.forget(job.header.camera)
-        picture = self._latest[job.header.camera] = Picture(job.header, job.pixels, plan, outcome, maps)
+        picture = self._latest[job.header.camera] = Picture(
+            job.header, job.pixels, plan, outcome, bytes(maps)
+        )
         self._bytes += picture.size
         room = _WATCHED_BYTES if now - self.last_watched < _WATCH_LASTS else _UNWATCHED_BYTES
         while self._bytes > room:

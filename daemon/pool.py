@@ -14,7 +14,7 @@ import zmq
 from textond.client.protocol import Buffer, FrameError
 from textond.daemon.channel import Channel
 from textond.daemon.logs import log
-from textond.daemon.tasks import Outcome, Task, Warm
+from textond.daemon.tasks import Flat, Outcome, Task, Warm
 
 Job = TypeVar("Job")
 
@@ -24,21 +24,20 @@ _START_ATTEMPTS = 3
 
 class Worker(Generic[Job]):
     def __init__(self, models: dict[str, bytes]) -> None:
-        ours, theirs = socket.socketpair()
+        self.channel, theirs = Channel.create()
         self.output, their_output = socket.socketpair()
         with theirs, their_output:
+            shared = theirs.fileno(), self.channel.memory
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "textond.daemon.worker", str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
+                [sys.executable, "-P", "-m", "textond.daemon.worker", *map(str, shared)],
+                pass_fds=shared,
                 stdin=subprocess.DEVNULL,
                 # Decoders print complaints about each bad frame; these go through the log's rate limit.
                 stdout=their_output.fileno(),
                 stderr=their_output.fileno(),
                 process_group=0,  # Ctrl-C is for the daemon, which then stops its workers in order
             )
-        ours.setblocking(False)
         self.output.setblocking(False)
-        self.channel = Channel(ours)
         self.models = frozenset(models)
         self.warm = False
         self.retiring = False
@@ -86,25 +85,21 @@ class Pool(Generic[Job]):
 
     def assign(self, worker: Worker[Job], job: Job, task: Task, pixels: Buffer) -> None:
         worker.job, worker.since = job, time.monotonic()
-        self._send(worker, task, pixels)
+        self._send(worker, task.flatten(), pixels)
 
     def handle(self, events: dict[object, int]) -> None:
-        """Read from and write to the workers whose sockets the poller found ready."""
+        """Read from the workers whose sockets the poller found ready."""
         for worker in list(self.workers):
             if worker.output.fileno() in events:
                 self._log_output(worker)
             if worker.channel.socket.fileno() not in events:
                 continue
             try:
-                if worker.channel.has_unsent:
-                    worker.channel.flush()
-                    self._watch(worker)
-                received = worker.channel.receive()
+                message, payload = worker.channel.receive()
             except (EOFError, OSError):
                 self._lose(worker, "died")
             else:
-                if received:
-                    self._on_message(worker, *received)
+                self._on_message(worker, message, payload)
 
     def tend(self, now: float, stuck_after: float) -> None:
         for worker in list(self.workers):
@@ -146,7 +141,8 @@ class Pool(Generic[Job]):
             self._start_failed(f"cannot start a worker: {error}")
             return
         self.workers.append(worker)
-        self._poller.register(worker.output.fileno(), zmq.POLLIN)
+        for connection in (worker.channel.socket, worker.output):
+            self._poller.register(connection.fileno(), zmq.POLLIN)
         self._send(worker, self._models, b"")
 
     def _send(self, worker: Worker[Job], message: object, payload: Buffer) -> None:
@@ -154,15 +150,8 @@ class Pool(Generic[Job]):
             worker.channel.send(message, payload)
         except OSError:
             worker.process.kill()  # it has died already; the next poll finds its socket closed
-        self._watch(worker)
 
-    def _watch(self, worker: Worker[Job]) -> None:
-        writing = zmq.POLLOUT if worker.channel.has_unsent else 0
-        self._poller.register(worker.channel.socket.fileno(), zmq.POLLIN | writing)
-
-    def _on_message(
-        self, worker: Worker[Job], message: Warm | Outcome | FrameError, data: memoryview
-    ) -> None:
+    def _on_message(self, worker: Worker[Job], message: Warm | Flat | FrameError, data: memoryview) -> None:
         if isinstance(message, Warm):
             worker.warm, self._failed_starts = True, 0
             if message.filled_cache and self._fresh_starts > 0:
@@ -172,7 +161,9 @@ class Pool(Generic[Job]):
             self._reconcile()
         elif worker.job is not None:
             job, worker.job = worker.job, None
-            self._callbacks.finished(job, message, data)
+            outcome = message if isinstance(message, FrameError) else Outcome.restore(message)
+            self._callbacks.finished(job, outcome, data)
+            worker.channel.trim()
         elif isinstance(message, FrameError):
             self._remove(worker)
             self._failed_starts += _START_ATTEMPTS  # it refused a model, and would do so again
@@ -211,7 +202,8 @@ class Pool(Generic[Job]):
         self._unreaped.append(worker.process)
         for connection in (worker.channel.socket, worker.output):
             self._poller.unregister(connection.fileno())
-            connection.close()
+        worker.channel.close()
+        worker.output.close()
 
 
 def _ending(process: subprocess.Popen[bytes]) -> str:

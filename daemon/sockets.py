@@ -26,7 +26,7 @@ _INCOMING_QUEUE = 8  # the daemon always reads, so this only has to cover one tu
 _MOST_PARTS = 16
 _MOST_UNREAD_REPLIES = 100_000
 _MESSAGES_IN_A_TURN = 64
-_NOBLOCK, _MORE = int(zmq.NOBLOCK), int(zmq.SNDMORE)  # the enums are slow to combine
+_NOBLOCK, _MORE, _POLLIN = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.POLLIN)  # enums are slow to combine
 
 
 class AllowList:
@@ -111,10 +111,9 @@ def _claim(path: Path) -> None:
 def drain(source: Socket) -> Iterator[list[zmq.Frame]]:
     """The messages that are waiting, up to a number that leaves time for the other sockets."""
     for _ in range(_MESSAGES_IN_A_TURN):
-        try:
-            parts = [part := source.recv(_NOBLOCK, copy=False)]
-        except zmq.Again:
+        if not int(source.get(zmq.EVENTS)) & _POLLIN:  # quicker than the error of an empty read
             return
+        parts = [part := source.recv(copy=False)]
         while part.more:
             part = source.recv(copy=False)
             if len(parts) < _MOST_PARTS:  # enough to see that there are too many

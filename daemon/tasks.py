@@ -1,9 +1,12 @@
 """What the daemon and its workers say to each other."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from textond.client.protocol import Header
 from textond.pipeline.zones import Polygon, Shares
+
+# Named tuples travel as plain ones: pickle would look their classes up at both ends, for every frame.
+Flat = tuple[Any, ...]
 
 
 class Task(NamedTuple):
@@ -20,20 +23,34 @@ class Task(NamedTuple):
     max_raw_bytes: float = float("inf")  # larger maps come back as PNG
     stream: int | None = None  # tasks with the same number may reuse each other's work
 
+    def flatten(self) -> Flat:
+        return tuple(self.header), *self[1:]
+
+    @classmethod
+    def restore(cls, flat: Flat) -> "Task":
+        return cls(Header(*flat[0]), *flat[1:])
+
 
 class Outcome(NamedTuple):
     """A labelled frame. The payload holds the label map, then the confidence map if there is one."""
 
+    whole: Shares
+    zones: dict[str, Shares]
     frame_size: tuple[int, int]  # width, height
     map_size: tuple[int, int]
     encoding: str
     labels_bytes: int
-    whole: Shares
-    zones: dict[str, Shares]
     novelty: float
     recomputed: float
     fingerprint: int
     timings: dict[str, float]
+
+    def flatten(self) -> Flat:
+        return tuple(self.whole), {name: tuple(shares) for name, shares in self.zones.items()}, *self[2:]
+
+    @classmethod
+    def restore(cls, flat: Flat) -> "Outcome":
+        return cls(Shares(*flat[0]), {name: Shares(*shares) for name, shares in flat[1].items()}, *flat[2:])
 
 
 class Warm(NamedTuple):

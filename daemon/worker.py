@@ -1,4 +1,4 @@
-"""A worker process: `python -m textond.daemon.worker FD` labels the frames that come on that socket."""
+"""A worker process: `python -m textond.daemon.worker SOCKET MEMORY` labels the frames of that channel."""
 
 import contextlib
 import gc
@@ -22,10 +22,11 @@ from textond.daemon.decoding import decode, fingerprint
 from textond.daemon.tasks import Outcome, Task, Warm
 from textond.pipeline import Segmentation, Segmenter
 from textond.pipeline.arrays import U8
+from textond.pipeline.coverage import measure
 from textond.pipeline.errors import InputError
 from textond.pipeline.stream import MAX_SECONDS, Stream
 from textond.pipeline.threads import use_one_thread
-from textond.pipeline.zones import Polygon, measure
+from textond.pipeline.zones import Polygon
 
 _MOST_STREAMS = 64
 # Label maps shrink a hundredfold with no filter, and are then five times quicker to decode.
@@ -109,8 +110,8 @@ def _encode(plane: U8, encoding: str) -> Buffer:
 def serve(channel: Channel) -> None:
     """Load the models that the first message holds, then answer each task with an Outcome or an error."""
     labeller = None
-    while received := channel.receive():
-        message, payload = received
+    while True:
+        message, payload = channel.receive()
         try:
             if labeller is None:
                 with install_recorder("numba:compile") as compilations:
@@ -120,7 +121,9 @@ def serve(channel: Channel) -> None:
                 gc.freeze()  # a full collection over numba's objects would stall a frame
                 channel.send(Warm(filled_cache=any(cached)))
             else:
-                channel.send(*labeller.label(message, payload))
+                outcome, maps = labeller.label(Task.restore(message), payload)
+                channel.send(outcome.flatten(), maps)
+                del maps  # an idle worker holds no frame
         except ConnectionError:
             raise
         except FrameError as error:
@@ -132,7 +135,6 @@ def serve(channel: Channel) -> None:
         except Exception as error:
             traceback.print_exc(limit=-2)
             channel.send(FrameError("internal", f"{type(error).__name__}: {error}"))
-        del received, message, payload  # an idle worker holds no frame
 
 
 if __name__ == "__main__":
@@ -142,4 +144,4 @@ if __name__ == "__main__":
     sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # meant for the daemon, if it reaches the whole service
     with contextlib.suppress(EOFError, ConnectionError):  # the daemon has gone, or needs this worker no more
-        serve(Channel(socket.socket(fileno=int(sys.argv[1]))))
+        serve(Channel(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2])))

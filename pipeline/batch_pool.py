@@ -109,9 +109,6 @@ def _start_worker(lifeline: Connection) -> None:
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
     """A process started in here cannot be hit by Ctrl-C while it is still importing."""
-    if not hasattr(signal, "pthread_sigmask"):  # Windows
-        yield
-        return
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield

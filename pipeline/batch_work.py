@@ -14,7 +14,7 @@ from textond.pipeline.errors import InputError
 from textond.pipeline.images import palette_png, read_image
 from textond.pipeline.overlay import jpeg, overlay
 from textond.pipeline.video import Stretch, Video
-from textond.pipeline.zones import Polygon, measure
+from textond.pipeline.zones import Polygon
 
 if TYPE_CHECKING:
     from textond.pipeline import Segmentation, Segmenter
@@ -119,6 +119,8 @@ def _label(
     seconds: float | None,
     bgr: U8,
 ) -> Frame:
+    from textond.pipeline.coverage import measure  # only where the work is done, as it needs numba
+
     result = segment(bgr, min_confidence=settings.min_confidence)
     png = palette_png(result.labels, segmenter.colours)
     _write(source.output(settings.folder, number), png)

@@ -5,8 +5,6 @@ model's checks ensure. Only rows in which the texton occurs are written; `row_st
 every other row to the last written one above it.
 """
 
-from typing import Any
-
 import numpy as np
 
 from textond.pipeline import simd
@@ -18,18 +16,10 @@ _STEP = np.repeat(np.array([0, 1], np.uint16), LANES)
 
 
 @inlined
-def aligned_zeros(count: int, dtype: Any) -> Any:
-    """Zeros that start on a cache line."""
-    room = np.zeros(count + 64, dtype)
-    start = (-np.int64(room.ctypes.data) & 63) // room.itemsize
-    return room[start : start + count]
-
-
-@inlined
 def new_integral(rows: int, columns: int) -> tuple[U16, I32]:
     """Room for an integral image. Each row has a vector's width of margin on both sides."""
     pitch = (-(-columns // LANES) + 2) * LANES
-    return aligned_zeros((rows + 1) * pitch, np.uint16), np.zeros(rows + 1, np.int32)
+    return simd.aligned_zeros((rows + 1) * pitch, np.uint16), np.zeros(rows + 1, np.int32)
 
 
 @inlined

@@ -8,7 +8,6 @@ from textond.pipeline import simd
 from textond.pipeline.arrays import F32, U8, aligned
 from textond.pipeline.errors import ModelError, require_extra
 from textond.pipeline.frame import Frame, resize_picture
-from textond.pipeline.integral import aligned_zeros
 from textond.pipeline.kernel_cache import inlined, kernel
 from textond.pipeline.model import Network
 from textond.pipeline.scores import add_resized, pad_classes
@@ -122,7 +121,7 @@ class NetworkScorer:
 def _multiply(rows: F32, matrix: F32) -> F32:
     """rows @ matrix, flat. BLAS would do it, but not on one thread unless the whole process is told so."""
     count, width = len(rows), matrix.shape[1]
-    out: F32 = aligned_zeros((count + 3) * width, np.float32)
+    out: F32 = simd.aligned_zeros((count + 3) * width, np.float32)
     # Four rows by two vectors at once: eight independent sums, from six loads.
     for lane in range(0, width, 2 * FLOATS):
         other = min(lane + FLOATS, width - FLOATS)

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from textond.pipeline.arrays import NO_LABEL, U8
-from textond.pipeline.zones import measure
 
 _TINT = 0.5
 _ROW_HEIGHT = 22
@@ -44,7 +43,7 @@ def legend(names: Sequence[str], colours: Sequence[Sequence[int]], width: int) -
 
 def overlay(bgr: U8, labels: U8, classes: Sequence[str], colours: Sequence[Sequence[int]]) -> U8:
     """The tinted frame (BGR) above a legend of the classes in it."""
-    present = np.flatnonzero(measure(labels, len(classes), {})[0].classes).tolist()
+    present = np.flatnonzero(cv2.calcHist([labels], [0], None, [len(classes)], [0, len(classes)])).tolist()
     width = bgr.shape[1]
     # Drawn for a frame of ordinary width and enlarged, so that it stays legible under a 4K frame.
     strip = legend([classes[i] for i in present], [colours[i] for i in present], min(width, 960))

@@ -4,7 +4,6 @@ import numpy as np
 
 from textond.pipeline import simd
 from textond.pipeline.arrays import F32, I64, U8
-from textond.pipeline.integral import aligned_zeros
 from textond.pipeline.kernel_cache import inlined, kernel
 from textond.pipeline.simd import FLOATS
 
@@ -20,7 +19,7 @@ def pad_classes(values: F32, fill: float = 0.0) -> F32:
 
 @kernel
 def new_scores(rows: int, columns: int, bias: F32) -> F32:
-    scores: F32 = aligned_zeros(rows * columns * len(bias), np.float32)
+    scores: F32 = simd.aligned_zeros(rows * columns * len(bias), np.float32)
     for cell in range(rows * columns):
         for lane in range(0, len(bias), FLOATS):
             simd.store(scores, cell * len(bias) + lane, simd.load(bias, lane, FLOATS))
@@ -43,7 +42,7 @@ def add_resized(coarse: F32, weight: float, scores: F32, corners: bool) -> None:
     """Add `coarse`, which covers the same picture at its own stride, interpolated bilinearly."""
     rows, columns, depth = scores.shape
     height, width, _ = coarse.shape
-    stretched: F32 = aligned_zeros(height * columns * depth, np.float32)
+    stretched: F32 = simd.aligned_zeros(height * columns * depth, np.float32)
     for x in range(columns):
         left, right, share = neighbours(x, columns, width, corners)
         for y in range(height):

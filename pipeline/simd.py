@@ -29,6 +29,14 @@ def padded(count: int, lanes: int = FLOATS) -> int:
     return -(-count // lanes) * lanes
 
 
+@inlined
+def aligned_zeros(count: int, dtype: Any) -> Any:
+    """Zeros that start on a cache line."""
+    room = np.zeros(count + 64, dtype)
+    start = (-np.int64(room.ctypes.data) & 63) // room.itemsize
+    return room[start : start + count]
+
+
 class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = types.unliteral(dtype), lanes
@@ -204,6 +212,7 @@ _arithmetic("rshift", "ashr", None)
 _comparison("gt", ">")
 _comparison("lt", "<")
 _comparison("eq", "==")
+_comparison("ne", "!=")
 
 
 @inlined

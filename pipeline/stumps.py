@@ -9,7 +9,7 @@ import numpy as np
 from textond.pipeline import simd
 from textond.pipeline.arrays import F32, I16, I32, U16, Mask, aligned
 from textond.pipeline.frame import Frame
-from textond.pipeline.integral import LANES, aligned_zeros, build_integral, new_integral, row_start
+from textond.pipeline.integral import LANES, build_integral, new_integral, row_start
 from textond.pipeline.kernel_cache import inlined, kernel
 from textond.pipeline.model import Stumps
 from textond.pipeline.simd import FLOATS
@@ -136,8 +136,8 @@ def _add_votes(
     class_vectors, groups, _, lanes = tables.shape
     lines, blocks = tiles[-1, 4], groups // _BLOCK
     integral, row_starts = new_integral(rows, columns)
-    codes = aligned_zeros(lines * _BLOCK * LANES, np.uint16)
-    sums = aligned_zeros(class_vectors * lines * LANES * lanes, np.int16)
+    codes = simd.aligned_zeros(lines * _BLOCK * LANES, np.uint16)
+    sums = simd.aligned_zeros(class_vectors * lines * LANES * lanes, np.int16)
     built = -1
     for block in range(blocks):
         first = block * _BLOCK * _GROUP

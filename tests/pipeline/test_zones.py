@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from matplotlib.path import Path
 
-from textond.pipeline.zones import Shares, measure
+from textond.pipeline.coverage import measure
+from textond.pipeline.zones import Shares
 
 WHOLE = ((0, 0), (1, 0), (1, 1), (0, 1))
 
@@ -19,6 +20,7 @@ def test_against_testing_each_pixel_centre(seed):
     random = np.random.default_rng(seed)
     height, width = random.integers(20, 60, 2)
     labels = random.choice(np.array([0, 1, 2, 255], np.uint8), (height, width))
+    labels = np.sort(labels, axis=None).reshape(height, width) if seed % 2 else labels  # long runs
     corners = random.random((random.integers(4, 9), 2))
     rows, columns = np.indices(labels.shape).reshape(2, -1)
     inside = Path(corners).contains_points(np.c_[(columns + 0.5) / width, (rows + 0.5) / height])

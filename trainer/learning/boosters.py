@@ -7,7 +7,6 @@ import numpy as np
 
 from textond.pipeline import simd
 from textond.pipeline.arrays import F32, F64, U8
-from textond.pipeline.integral import aligned_zeros
 from textond.pipeline.kernel_cache import inlined, kernel
 from textond.pipeline.scores import softmax
 from textond.trainer.learning.search import HALF_LANES, LEVELS, best_splits
@@ -31,7 +30,7 @@ class Booster(NamedTuple):
 @inlined
 def _new_rows(count: int, classes: int) -> tuple[F32, int]:
     half = -(-classes // HALF_LANES) * HALF_LANES
-    return aligned_zeros(count * 2 * half, np.float32).reshape(count, 2 * half), half
+    return simd.aligned_zeros(count * 2 * half, np.float32).reshape(count, 2 * half), half
 
 
 @kernel

@@ -8,7 +8,6 @@ import numpy as np
 
 from textond.pipeline import simd
 from textond.pipeline.arrays import F32, F64, I32, I64, U8, U16
-from textond.pipeline.integral import aligned_zeros
 from textond.pipeline.kernel_cache import kernel
 from textond.pipeline.simd import FLOATS
 
@@ -46,7 +45,7 @@ def gather(levels: U8, filters: I64, samples: I64) -> U8:
 def sums_above(levels: U8, blocks: I64, samples: I64, derivatives: F32) -> F32:
     """(filters, LEVELS, row): the sum of derivatives[i] over the samples[i] on each level or higher."""
     width = derivatives.shape[1]
-    sums: F32 = aligned_zeros(len(blocks) * BLOCK * LEVELS * width, np.float32)
+    sums: F32 = simd.aligned_zeros(len(blocks) * BLOCK * LEVELS * width, np.float32)
     own = np.empty((len(samples), BLOCK), np.uint8)
     for number, block in enumerate(blocks):
         # Fetching first lets the cache misses overlap.
