@@ -1,5 +1,6 @@
 """A frame at working size, on its grid, with the smaller copies that several stages share."""
 
+import copy
 from time import perf_counter
 from typing import cast
 
@@ -63,6 +64,12 @@ class Frame:
         frame.started = started
         frame.lap("scale")
         return frame
+
+    def showing(self, padded: U8) -> "Frame":
+        """This frame with other pixels. Both add to the same timings."""
+        other = copy.copy(self)
+        other.bgr, other._shrunk, other._converted = padded, {1: padded}, {}
+        return other
 
     def lap(self, stage: str) -> None:
         """Charge the time since the last lap to `stage`."""

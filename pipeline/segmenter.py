@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -31,11 +31,18 @@ _CRF_SWITCHES: dict[str, dict[str, object]] = {
 }
 
 
-def label(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) -> U8:
-    """From the unary scores to each pixel's label, at working size. See `label_grid` for `previous`."""
+class Labels(NamedTuple):
+    pixels: U8  # at working size
+    cells: U8  # (rows, columns) of the grid
+
+
+def label(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) -> Labels:
+    """From the unary scores to labels. See `label_grid` for `previous`."""
     if crf.regions:
-        return label_regions(frame, scores, crf)
-    return label_pixels(frame, label_grid(frame, scores, crf, previous), crf)
+        pixels = label_regions(frame, scores, crf)
+        return Labels(pixels, resize_labels(pixels, frame.rows, frame.columns))
+    grid = label_grid(frame, scores, crf, previous)
+    return Labels(label_pixels(frame, grid, crf), grid.labels.reshape(frame.rows, frame.columns))
 
 
 @dataclass(frozen=True)
@@ -103,7 +110,7 @@ class Segmenter:
         with serial_opencv:
             frame = self.prepare(bgr)
             scores = self.scores(frame)
-            labels = label(frame, scores, self.model.crf)
+            labels = label(frame, scores, self.model.crf).pixels
             size = bgr.shape[:2] if full_size else labels.shape
             return self.finish(frame, scores, labels, size, confidence, min_confidence)
 

@@ -11,7 +11,7 @@ import numpy as np
 from textond.pipeline.arrays import F32, NO_LABEL, U8, U16, Mask
 from textond.pipeline.frame import Frame
 from textond.pipeline.kernel_cache import kernel
-from textond.pipeline.segmenter import Segmentation, Segmenter, label
+from textond.pipeline.segmenter import Labels, Segmentation, Segmenter, label
 from textond.pipeline.threads import serial_opencv
 
 # A cell has changed if any one of its pixels has, so a thin object counts like a thick one.
@@ -20,8 +20,10 @@ COLOUR_CHANGE = 40  # in one channel: a new colour may have the old one's grey l
 MAX_FRAMES = 30  # between refreshes
 MAX_SECONDS = 10.0
 MAX_DRIFT = 4.0  # grey levels: the mean change of the cells that would be kept
+MAX_DETAIL_DRIFT = 0.2  # of the fine detail in those cells, which focus and compression change
 MAX_CHANGED = 0.35  # of the cells; beyond it, reuse saves too little
 DAMPING = 2.0  # the score that an unchanged cell's last label is ahead by
+_LEAST_DETAIL, _MOST_DETAIL = 0.5, 8  # grey levels from a pixel to the next
 _RING = np.ones((3, 3), np.uint8)  # a change also reaches its neighbours' descriptors
 
 
@@ -31,7 +33,7 @@ class _Memory:
     grey: U8
     texton_maps: list[U16] | None
     scores: F32
-    labels: U8
+    labels: Labels
     refreshed: float
     age: int = 0
 
@@ -59,10 +61,9 @@ class Stream:
             else:
                 self._update(frame, memory, changed)
             self._memory, self._shape = memory, bgr.shape
-            size = bgr.shape[:2] if full_size else memory.labels.shape
-            return self._segmenter.finish(
-                frame, memory.scores, memory.labels.copy(), size, confidence, min_confidence
-            )
+            labels = memory.labels.pixels.copy()
+            size = bgr.shape[:2] if full_size else labels.shape
+            return self._segmenter.finish(frame, memory.scores, labels, size, confidence, min_confidence)
 
     def _changes(self, frame: Frame, memory: _Memory) -> Mask | None:
         """The cells that have changed, or None if it is time for a refresh."""
@@ -70,7 +71,10 @@ class Stream:
             return None
         changed, drift = _compare(frame.bgr, memory.bgr, frame.grey(1), memory.grey, frame.delta)
         worthwhile = np.count_nonzero(changed) <= MAX_CHANGED * changed.size and drift <= MAX_DRIFT
-        return changed if worthwhile else None
+        if not worthwhile:
+            return None
+        now, then = (_detail(grey, changed, frame.delta) for grey in (frame.grey(1), memory.grey))
+        return changed if abs(now - then) <= MAX_DETAIL_DRIFT * max(then, _LEAST_DETAIL) else None
 
     def _refresh(self, frame: Frame) -> _Memory:
         scores = self._segmenter.scores(frame)
@@ -85,9 +89,12 @@ class Stream:
         frame.wanted = cast(U8, cv2.dilate(changed.view(np.uint8), _RING)).view(np.bool_)
         frame.texton_maps = memory.texton_maps
         scores = self._segmenter.scores(frame)
-        previous = _merge(frame.wanted, scores, memory.scores, memory.labels, frame.delta, DAMPING)
+        previous = _merge(frame.wanted, scores, memory.scores, memory.labels.cells, DAMPING)
         _remember(frame.wanted, frame.bgr, memory.bgr, frame.grey(1), memory.grey, frame.delta)
-        memory.labels = label(frame, scores, self._segmenter.model.crf, previous)
+        # The CRF sees the remembered picture, so that noise cannot move the borders in unchanged cells.
+        steady = frame.showing(memory.bgr)
+        memory.labels = label(steady, scores, self._segmenter.model.crf, previous)
+        frame.started = steady.started
 
 
 @kernel
@@ -127,7 +134,24 @@ def _compare(bgr: U8, old_bgr: U8, grey: U8, old_grey: U8, delta: int) -> tuple[
 
 
 @kernel
-def _merge(wanted: Mask, scores: F32, kept: F32, labels: U8, delta: int, damping: float) -> U8:
+def _detail(grey: U8, changed: Mask, delta: int) -> float:
+    """The mean step between neighbouring pixels, on one line through each unchanged cell.
+
+    Steps are capped, so that faint texture counts: strong edges change a cell when they blur.
+    """
+    steps = count = 0
+    for row in range(changed.shape[0]):
+        line = grey[row * delta + delta // 2]
+        for column in range(changed.shape[1]):
+            if not changed[row, column]:
+                for x in range(max(column * delta, 1), column * delta + delta):
+                    steps += min(abs(int(np.int64(line[x]) - np.int64(line[x - 1]))), _MOST_DETAIL)
+                    count += 1
+    return steps / max(count, 1)
+
+
+@kernel
+def _merge(wanted: Mask, scores: F32, kept: F32, labels: U8, damping: float) -> U8:
     """Keep the wanted cells' new scores, and give the others their old ones, damped.
 
     Returns where the CRF starts: the others' last labels. A wanted cell owes nothing to its past.
@@ -135,7 +159,6 @@ def _merge(wanted: Mask, scores: F32, kept: F32, labels: U8, delta: int, damping
     rows, columns, depth = scores.shape
     previous = np.full((rows, columns), NO_LABEL, np.uint8)
     for row in range(rows):
-        y = min(row * delta + delta // 2, labels.shape[0] - 1)
         for column in range(columns):
             if wanted[row, column]:
                 for lane in range(depth):
@@ -143,7 +166,7 @@ def _merge(wanted: Mask, scores: F32, kept: F32, labels: U8, delta: int, damping
             else:
                 for lane in range(depth):
                     scores[row, column, lane] = kept[row, column, lane]
-                previous[row, column] = labels[y, min(column * delta + delta // 2, labels.shape[1] - 1)]
+                previous[row, column] = labels[row, column]
                 scores[row, column, previous[row, column]] += damping
     return previous.reshape(-1)
 

@@ -87,6 +87,15 @@ def test_drift_light_size_and_motion_force_a_refresh(segmenter, picture):
         assert_fresh(segmenter, stream.segment(frame), frame)
 
 
+def test_a_faint_texture_that_goes_out_of_focus_or_comes_back_forces_a_refresh(segmenter):
+    sharp = np.random.default_rng(0).integers(95, 105, (144, 192, 1), np.uint8).repeat(3, axis=2)
+    stream = segmenter.stream()
+    stream.segment(sharp)
+    assert stream.segment(sharp[::-1]).recomputed == 0  # other noise, as much of it
+    for frame in (cv2.GaussianBlur(sharp, (0, 0), 1), sharp):
+        assert_fresh(segmenter, stream.segment(frame), frame)
+
+
 def test_noise_flips_fewer_labels_than_frame_by_frame(segmenter, picture):
     rng, stream = np.random.default_rng(0), segmenter.stream()
     frames = [
@@ -119,3 +128,6 @@ def test_change_detection_matches_a_naive_twin(delta):
     changed, drift = reuse._compare(new, old, grey, old_grey, delta)
     np.testing.assert_array_equal(changed, expected)
     assert drift == pytest.approx(abs(steps.mean(axis=(1, 3)))[~expected].mean())
+    across = np.diff(grey[delta // 2 :: delta].astype(int))
+    kept = ~expected.repeat(delta, axis=1)[:, 1:]
+    assert reuse._detail(grey, changed, delta) == pytest.approx(abs(across).clip(max=8)[kept].mean())

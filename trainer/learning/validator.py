@@ -73,7 +73,7 @@ class Validator:
             scores = new_scores(frame.rows, frame.columns, bias)
             for term in model.terms:
                 scores += np.float32(term.weight) * term_scores[term.kind][index]
-            labels = label(frame, scores, model.crf)
+            labels = label(frame, scores, model.crf).pixels
             return confusion(self.pictures[index].labels[::2, ::2], labels[::2, ::2], self._classes)
 
         return Scores(np.sum(list(self._threads.map(count, range(len(self._frames)))), axis=0))
