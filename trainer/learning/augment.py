@@ -11,6 +11,7 @@ from textond.trainer.learning.pictures import Picture
 
 # Every way of resampling leaves its own trace in fine texture, so none may be the only one.
 _RESAMPLING = (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST)
+_DEGRADED = 0.15  # of the variations; with more, small things are learnt less well
 _GREY = np.array([0.114, 0.587, 0.299])
 
 
@@ -28,7 +29,8 @@ class Augmenter:
         if not self.strength:
             return picture
         moved = self._move(picture, rng)
-        return Picture(self._relight(moved.bgr, rng), moved.labels)
+        bgr = self._relight(moved.bgr, rng)
+        return Picture(self._degrade(bgr, rng) if rng.random() < _DEGRADED else bgr, moved.labels)
 
     def _move(self, picture: Picture, rng: np.random.Generator) -> Picture:
         height, width = picture.labels.shape
@@ -51,11 +53,26 @@ class Augmenter:
         return Picture(cast(U8, bgr), cast(U8, labels))
 
     def _relight(self, bgr: U8, rng: np.random.Generator) -> U8:
-        saturation = np.exp(self.strength * rng.normal(0, 0.22))
-        gain = np.exp(self.strength * (rng.normal(0, 0.22) + rng.normal(0, 0.036, 3)))
+        # Mostly mild, so that classes which differ in shade alone are still told apart; at times harsh.
+        strength = self.strength * rng.exponential(0.7)
+        saturation = np.exp(strength * rng.normal(0, 0.22))
+        gain = np.exp(strength * (rng.normal(0, 0.22) + rng.normal(0, 0.036, 3)))
         mixer = gain[:, None] * (saturation * np.eye(3) + (1 - saturation) * _GREY)
-        curve = 255 * np.linspace(0, 1, 256) ** np.exp(self.strength * rng.normal(0, 0.17))
+        curve = 255 * np.linspace(0, 1, 256) ** np.exp(strength * rng.normal(0, 0.17))
         return cast(U8, cv2.LUT(cv2.transform(bgr, mixer), np.rint(curve).astype(np.uint8)))
+
+    def _degrade(self, bgr: U8, rng: np.random.Generator) -> U8:
+        """Soft, noisy or compressed, as a camera's stream is and the labelled stills seldom are."""
+        harm = self.strength * rng.random()
+        match rng.integers(3):
+            case 0:
+                return cast(U8, cv2.GaussianBlur(bgr, (0, 0), 0.4 + harm))
+            case 1:
+                most = round(1 + 20 * harm)
+                noise = rng.integers(0, most + 1, bgr.shape, np.uint8)
+                return cast(U8, cv2.addWeighted(bgr, 1, noise, 1, -most / 2))
+        _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, max(10, round(80 - 60 * harm))])
+        return cast(U8, cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
 
 
 def mix(picture: Picture, sources: list[Picture], rng: np.random.Generator) -> Picture:
