@@ -1,23 +1,27 @@
-"""Holds the ONNX graph that the trainer writes to timm's own forward pass. Needs `pip install torch timm`.
+"""Holds the 8-bit graph that the trainer writes to timm's own forward pass. Needs `pip install torch timm`.
 
 python benchmarks/backbone_check.py
 """
 
 import numpy as np
-import onnxruntime
 import timm
 import torch
+from sklearn.datasets import load_sample_image
 
+from textond.pipeline.network import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone
 from textond.trainer.learning import mobilenet
 
-picture = np.random.default_rng(0).standard_normal((1, 3, 209, 321), np.float32)
-graph = mobilenet.build_backbone(mobilenet.fetch_weights(), list(range(6)))
-ours = onnxruntime.InferenceSession(graph).run(None, {"picture": picture})
+rgb = load_sample_image("china.jpg")[:417, :625]
+graph = mobilenet.build_backbone(mobilenet.fetch_weights(), list(mobilenet.LAYERS))
+ours = Backbone(graph, 1.0).features(np.ascontiguousarray(rgb[..., ::-1]))
 network = timm.create_model(f"hf_hub:{mobilenet.REPOSITORY}", pretrained=True).eval()
 with torch.no_grad():
-    theirs = network.bn1(network.conv_stem(torch.from_numpy(picture)))
-    for layer, (group, found) in enumerate(zip(network.blocks, ours, strict=True)):
-        theirs = group(theirs)
-        error = np.abs(found - theirs.numpy()).max() / theirs.abs().max().item()
-        print(f"layer {layer}: largest difference {error:.1e} of the largest value")
-        assert error < 1e-4
+    picture = torch.from_numpy((rgb - IMAGENET_MEAN) / IMAGENET_DEVIATION).permute(2, 0, 1)[None]
+    theirs = network.bn1(network.conv_stem(picture))
+    for layer, found in zip(mobilenet.LAYERS, ours, strict=True):
+        theirs = network.get_submodule(f"blocks.{layer}")(theirs)
+        # Each of our channels has a unit of its own, so they are compared by correlation.
+        pairs = zip(found, theirs[0].numpy(), strict=True)
+        alike = np.median([np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in pairs if a.std() and b.std()])
+        print(f"layer {layer}: median correlation of a channel {alike:.3f}")
+        assert alike > 0.9

@@ -1,7 +1,9 @@
 """Pretrained features as a unary term: a frozen network in ONNX Runtime, then a small classifier."""
 
 import os
+from collections.abc import Callable
 
+import cv2
 import numpy as np
 
 from textond.pipeline import simd
@@ -13,9 +15,9 @@ from textond.pipeline.model import Network
 from textond.pipeline.scores import add_resized, pad_classes
 from textond.pipeline.simd import FLOATS
 
-# ImageNet's, for red, green and blue.
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
-_GAIN = 1 / (np.array([0.229, 0.224, 0.225], np.float32) * 255)
+# For red, green and blue.
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 # A strided convolution centres its outputs on every n-th pixel. With sides of a multiple of the
 # stride plus one, each feature map then runs exactly from one edge of the picture to the other.
 _STRIDE = 16
@@ -23,7 +25,7 @@ _MAX_SIDE = 4096
 
 
 class Backbone:
-    """An ONNX graph from one (1, 3, height, width) picture to feature maps."""
+    """An ONNX graph from one picture to feature maps. `_INPUTS` has the forms that the picture may take."""
 
     def __init__(self, graph: bytes, scale: float) -> None:
         require_extra("pretrained", "A model with pretrained features", "onnxruntime")
@@ -31,7 +33,6 @@ class Backbone:
 
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = settings.inter_op_num_threads = 1
-        settings.enable_cpu_mem_arena = False  # it keeps twice what a frame needs, and is no quicker
         settings.log_severity_level = 4  # its errors are raised as well
         # No file lies under the null device, so the graph cannot read weights from any other file.
         settings.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
@@ -40,10 +41,11 @@ class Backbone:
         except Exception as error:  # ONNX Runtime's errors share no other base
             raise ModelError(f"the network must be one whole ONNX file that loads: {error}") from error
         inputs = self._session.get_inputs()
-        if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].type != "tensor(float)":
+        if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].type not in _INPUTS:
             raise ModelError("the network must take one float32 input of shape (1, 3, height, width)")
         self._input, self._scale = inputs[0].name, scale
-        self._fixed_sides = [side if isinstance(side, int) else 0 for side in inputs[0].shape[2:]]
+        self._convert, sides = _INPUTS[inputs[0].type]
+        self._fixed_sides = [side if isinstance(side, int) else 0 for side in inputs[0].shape[sides]]
         if max(self._fixed_sides) > _MAX_SIDE:
             raise ModelError(f"the network's input is over the limit of {_MAX_SIDE} pixels a side")
 
@@ -54,7 +56,9 @@ class Backbone:
             for fixed, side in zip(self._fixed_sides, bgr.shape[:2], strict=True)
         )
         try:
-            outputs = self._session.run(None, {self._input: _normalise(resize_picture(bgr, height, width))})
+            outputs = self._session.run(
+                None, {self._input: self._convert(resize_picture(bgr, height, width))}
+            )
         except Exception as error:
             raise ModelError(f"the network fails on a {width}x{height} picture: {error}") from error
         for output in outputs:
@@ -64,17 +68,24 @@ class Backbone:
         return [output[0] if output.ndim == 4 else output[0, :, None, None] for output in outputs]
 
 
-@kernel
-def _normalise(bgr: U8) -> F32:
-    height, width, _ = bgr.shape
-    pixels = bgr.reshape(-1)
-    out = np.empty((3, height * width), np.float32)
-    red, green, blue = out[0], out[1], out[2]
-    for index in range(height * width):
-        blue[index] = (np.float32(pixels[np.uint64(3 * index)]) - _MEAN[2]) * _GAIN[2]
-        green[index] = (np.float32(pixels[np.uint64(3 * index + 1)]) - _MEAN[1]) * _GAIN[1]
-        red[index] = (np.float32(pixels[np.uint64(3 * index + 2)]) - _MEAN[0]) * _GAIN[0]
-    return out.reshape(1, 3, height, width)
+def _as_floats(bgr: U8) -> F32:
+    """(1, 3, height, width): RGB, normalised as for ImageNet."""
+    planes = np.ascontiguousarray(bgr.transpose(2, 0, 1)[None, ::-1], np.float32)
+    planes -= IMAGENET_MEAN[:, None, None]
+    planes /= IMAGENET_DEVIATION[:, None, None]
+    return planes
+
+
+def _as_bytes(bgr: U8) -> U8:
+    """(1, height, width, 4): BGRA."""
+    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2BGRA), np.uint8)[None]
+
+
+# By the input's type: how a picture becomes one, and where its height and width are.
+_INPUTS: dict[str, tuple[Callable[[U8], F32 | U8], slice]] = {
+    "tensor(float)": (_as_floats, slice(2, 4)),
+    "tensor(uint8)": (_as_bytes, slice(1, 3)),
+}
 
 
 def with_mean(maps: list[F32]) -> list[F32]:

@@ -54,6 +54,15 @@ def test_the_network_sees_rgb_with_imagenet_statistics():
     )
 
 
+def test_a_network_that_takes_bytes_sees_bgra():
+    graph = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> same (uint8[1, 5, 7, 4] x) => (float[1, 4, 5, 7] y)'
+        "{planes = Transpose<perm=[0, 3, 1, 2]>(x) y = Cast<to=1>(planes)}"
+    )
+    (seen,) = Backbone(graph.SerializeToString(), 1.0).features(np.full((30, 50, 3), (0, 51, 200), np.uint8))
+    assert seen[:, 1, 2].tolist() == [0, 51, 200, 255]
+
+
 @pytest.mark.parametrize("absolute", [False, True])
 def test_a_network_cannot_read_other_files(tiny_backbone, tmp_path, monkeypatch, absolute):
     monkeypatch.chdir(tmp_path)

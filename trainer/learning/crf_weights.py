@@ -16,7 +16,7 @@ from textond.trainer.scores import Scores
 Knobs = dict[str, float]
 
 _MIN_GAIN = 0.05  # points of merit; a smaller gain is noise
-_LEAST_SHARE = 0.08  # of the weight of all learnt terms; a term under it is not worth its time
+_WORTH_A_TERM = 0.5  # points of merit, as a second term about doubles a frame's time
 _NEVER = -1e4  # the bias of a class that has no training pixels
 _MIXED_PICTURES = 24
 _CHOICES: dict[str, list[float]] = {
@@ -88,26 +88,39 @@ def tune(
         mixed = [mix(plain[index % len(plain)], plain, rng) for index in range(_MIXED_PICTURES)]
         validator = Validator(plain + mixed, job.classes, job.options.delta, job.threads)
     scores: dict[str, list[F32]] = {term.kind: validator.term_scores(term) for term in terms}
-    learnt = [kind for kind in scores if kind != "location"]
-    while True:
-        samples = [validator.sample(scores[kind], job.class_weights) for kind in learnt]
-        weights, _ = validator.calibrate([values for values, _ in samples], samples[0][1])
-        if len(learnt) == 1 or weights.min() >= _LEAST_SHARE * weights.sum():
-            break
-        start = start | {learnt.pop(int(weights.argmin())): 0.0}
-    start = start | dict(zip(learnt, weights.round(3).tolist(), strict=True))
-    # A knob that the options have switched off stays off.
-    choices = {name: values for name, values in _CHOICES.items() if start[name]}
     with progress_bar("CRF weights", job.progress, unit=" trials") as bar:
 
         def judge(knobs: Knobs) -> float:
             bar.update()
             return merit(validator.measure(assemble(knobs), scores))
 
-        best = _climb(start, choices, judge)
+        def calibrated(kinds: list[str]) -> Knobs:
+            samples = [validator.sample(scores[kind], job.class_weights) for kind in kinds]
+            weights, _ = validator.calibrate([values for values, _ in samples], samples[0][1])
+            return (
+                start | dict.fromkeys(learnt, 0.0) | dict(zip(kinds, weights.round(3).tolist(), strict=True))
+            )
+
+        learnt = [kind for kind in scores if kind != "location"]
+        # A knob that the options have switched off stays off.
+        choices = {name: values for name, values in _CHOICES.items() if start[name]}
+        best = _climb(_choose_terms(learnt, calibrated, judge), choices, judge)
     if validator is not job.validator:
         scores = {term.kind: job.validator.term_scores(term) for term in terms}
     return best, job.validator.measure(assemble(best), scores)
+
+
+def _choose_terms(
+    kinds: list[str], calibrated: Callable[[list[str]], Knobs], judge: Callable[[Knobs], float]
+) -> Knobs:
+    """Leave out the lightest term, for as long as the others do about as well without it."""
+    knobs = calibrated(kinds)
+    while len(kinds) > 1:
+        kinds = sorted(kinds, key=knobs.__getitem__)[1:]
+        if judge(knobs) >= judge(fewer := calibrated(kinds)) + _WORTH_A_TERM:
+            break
+        knobs = fewer
+    return knobs
 
 
 def _climb(start: Knobs, choices: dict[str, list[float]], judge: Callable[[Knobs], float]) -> Knobs:

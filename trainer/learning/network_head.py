@@ -40,11 +40,9 @@ def load_graph(options: Options) -> bytes:
     from textond.trainer.learning import mobilenet
 
     layers = options.network_layers.split()
-    if not layers or not set(layers) <= set("012345"):
-        raise InputError("network_layers: give numbers from 0 to 5, such as '2 3 4 5'")
-    return mobilenet.build_backbone(
-        options.weights or mobilenet.fetch_weights(), sorted(set(map(int, layers)))
-    )
+    if not layers or not set(layers) <= set(mobilenet.LAYERS):
+        raise InputError(f"network_layers: give some of {' '.join(mobilenet.LAYERS)}")
+    return mobilenet.build_backbone(options.weights or mobilenet.fetch_weights(), layers)
 
 
 class HeadLearner:

@@ -43,7 +43,7 @@ class Options:
     # Pretrained features
     network: bool = False
     network_scale: float = _between(1.0, 0.1, 4)
-    network_layers: str = "1 2 3 4 5"
+    network_layers: str = "1.0 1.1 2.2 2.5 3.2 3.5"
     network_hidden: int = _between(160, 16, 1024)
     network_pools: int = _between(16, 1, 1024)
     backbone: Path | None = None
@@ -97,7 +97,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "pretrained": {
         "network": True,
-        "network_scale": 1.8,
+        "network_scale": 1.5,
         "textons": _FIVE_TEXTONS,
         "stumps": 3072,
         "pools": 12,
@@ -105,8 +105,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "pretrained-fast": {
         "network": True,
-        "network_scale": 0.5,
-        "network_layers": "2 3 4 5",
+        "network_scale": 0.6,
+        "network_layers": "2.2 2.5 3.2 3.5",
         "network_pools": 18,
         "stumps": 0,
         "delta": 8,

@@ -16,7 +16,7 @@ _LEAST_POOLS = 6
 _LEAST_POOL_PICTURES = 300
 _VARIATIONS = 30  # of each picture in a pool, at most
 _POOL_PIXELS = 120e6  # in a pool's pictures: larger pictures give more cells each instead
-_LARGEST_ENLARGEMENT = 640  # pixels; a picture is not enlarged past this for the network
+_LARGEST_ENLARGEMENT = 800  # pixels; a picture is not enlarged past this for the network
 
 
 def fit_options(options: Options, pictures: list[Picture], classes: int) -> Options:
@@ -47,5 +47,7 @@ def fit_options(options: Options, pictures: list[Picture], classes: int) -> Opti
         options = replace(options, location=False, reach=reach, mixing=mixing)
         if options.network and not options.stumps:
             # With no stumps to place the borders, a small input and deep layers misjudge partial cover.
-            options = replace(options, network_scale=max(options.network_scale, 1.0), network_layers="1 2")
+            options = replace(
+                options, network_scale=max(options.network_scale, 1.0), network_layers="0.1 1.1"
+            )
     return options
