@@ -23,8 +23,9 @@ def tint(bgr: U8, labels: U8, colours: Sequence[Sequence[int]]) -> U8:
     return np.asarray(blended, np.uint8)
 
 
-def legend(names: Sequence[str], colours: Sequence[Sequence[int]], width: int) -> U8:
-    """A BGR strip of the given width with a swatch and a name for each class, in as many rows as it takes."""
+def legend(shown: Sequence[int], classes: Sequence[str], colours: Sequence[Sequence[int]], width: int) -> U8:
+    """A BGR strip with a swatch, the id and the name of each class in `shown`, in as many rows as it takes."""
+    names = [f"{label} {classes[label]}" for label in shown]  # the font lacks some scripts, but no digit
     places, x, y = [], 0, 0
     for name in names:
         needed = _ROW_HEIGHT + _text_width(name) + 10
@@ -33,9 +34,9 @@ def legend(names: Sequence[str], colours: Sequence[Sequence[int]], width: int) -
         places.append((x, y))
         x += needed
     strip = np.full((y + _ROW_HEIGHT, width, 3), _PAPER[0], np.uint8)
-    for name, colour, (x, y) in zip(names, colours, places, strict=True):
+    for name, label, (x, y) in zip(names, shown, places, strict=True):
         swatch = (x + 4, y + 4), (x + 17, y + 17)
-        cv2.rectangle(strip, *swatch, [int(channel) for channel in colour[::-1]], cv2.FILLED)
+        cv2.rectangle(strip, *swatch, [int(channel) for channel in colours[label][::-1]], cv2.FILLED)
         cv2.rectangle(strip, *swatch, _INK)
         cv2.putText(strip, name, (x + _ROW_HEIGHT, y + 16), *_FONT, _INK, 1, cv2.LINE_AA)
     return strip
@@ -46,7 +47,7 @@ def overlay(bgr: U8, labels: U8, classes: Sequence[str], colours: Sequence[Seque
     present = np.flatnonzero(cv2.calcHist([labels], [0], None, [len(classes)], [0, len(classes)])).tolist()
     width = bgr.shape[1]
     # Drawn for a frame of ordinary width and enlarged, so that it stays legible under a 4K frame.
-    strip = legend([classes[i] for i in present], [colours[i] for i in present], min(width, 960))
+    strip = legend(present, classes, colours, min(width, 960))
     enlarged = cv2.resize(strip, (width, len(strip) * width // strip.shape[1]))
     return np.vstack([tint(bgr, labels, colours), enlarged]).astype(np.uint8, copy=False)
 

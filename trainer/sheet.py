@@ -48,7 +48,7 @@ def contact_sheet(dataset: Dataset) -> U8:
                 cell, caption, (2, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (240, 240, 240), 1, cv2.LINE_AA
             )
     shown = np.flatnonzero(np.sum([sample.pixels for sample in samples], axis=0))
-    key = legend([dataset.classes[i] for i in shown], [dataset.colours[i] for i in shown], sheet.shape[1])
+    key = legend(shown.tolist(), dataset.classes, dataset.colours, sheet.shape[1])
     return np.vstack([sheet, key])
 
 

@@ -41,9 +41,7 @@ def draw_stages(segmenter: Segmenter, bgr: U8) -> U8:
     sheet = np.vstack(
         [np.hstack(tiles[start : start + _COLUMNS]) for start in range(0, len(tiles), _COLUMNS)]
     )
-    names = [segmenter.classes[label] for label in sorted(seen)]
-    colours = [segmenter.colours[label] for label in sorted(seen)]
-    return np.vstack([sheet, legend(names, colours, sheet.shape[1])])
+    return np.vstack([sheet, legend(sorted(seen), segmenter.classes, segmenter.colours, sheet.shape[1])])
 
 
 def _captioned(panel: U8, title: str) -> U8:
