@@ -53,12 +53,10 @@ class Augmenter:
         return Picture(cast(U8, bgr), cast(U8, labels))
 
     def _relight(self, bgr: U8, rng: np.random.Generator) -> U8:
-        # Mostly mild, so that classes which differ in shade alone are still told apart; at times harsh.
-        strength = self.strength * rng.exponential(0.7)
-        saturation = np.exp(strength * rng.normal(0, 0.22))
-        gain = np.exp(strength * (rng.normal(0, 0.22) + rng.normal(0, 0.036, 3)))
+        saturation = np.exp(self.strength * rng.normal(0, 0.22))
+        gain = np.exp(self.strength * (rng.normal(0, 0.22) + rng.normal(0, 0.036, 3)))
         mixer = gain[:, None] * (saturation * np.eye(3) + (1 - saturation) * _GREY)
-        curve = 255 * np.linspace(0, 1, 256) ** np.exp(strength * rng.normal(0, 0.17))
+        curve = 255 * np.linspace(0, 1, 256) ** np.exp(self.strength * rng.normal(0, 0.17))
         return cast(U8, cv2.LUT(cv2.transform(bgr, mixer), np.rint(curve).astype(np.uint8)))
 
     def _degrade(self, bgr: U8, rng: np.random.Generator) -> U8:

@@ -26,7 +26,7 @@ class Options:
     scenes: Literal["auto", "few", "many"] = "auto"
     augment: float = _between(1.0, 0, 2)
     mixing: float = _between(0.25, 0, 1)
-    balance: float = _between(0.5, 0, 1)
+    balance: float = _between(0.65, 0, 1)
     learn_from_validation: bool = True
 
     # Boosted stumps
@@ -69,6 +69,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "booster": "joint",
+        "balance": 0.5,
         "textons": "filters/1/2/400",
         "stumps": 5000,
         "pools": 16,
@@ -97,6 +98,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "pretrained": {
         "network": True,
+        "balance": 0.5,
         "network_scale": 1.5,
         "textons": _FIVE_TEXTONS,
         "stumps": 3072,
@@ -105,6 +107,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "pretrained-fast": {
         "network": True,
+        "balance": 0.5,
         "network_scale": 0.6,
         "network_layers": "2.2 2.5 3.2 3.5",
         "network_pools": 18,
