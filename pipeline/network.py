@@ -42,9 +42,7 @@ class Backbone:
             raise ModelError(f"the network must be one whole ONNX file that loads: {error}") from error
         inputs = self._session.get_inputs()
         if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].type not in _INPUTS:
-            raise ModelError(
-                "the network must take one input: float32 (1, 3, height, width) or uint8 (1, height, width, 4)"
-            )
+            raise ModelError("the network must take one input, float32 (1, 3, h, w) or uint8 (1, h, w, 4)")
         self._input, self._scale = inputs[0].name, scale
         self._convert, sides = _INPUTS[inputs[0].type]
         self._fixed_sides = [side if isinstance(side, int) else 0 for side in inputs[0].shape[sides]]

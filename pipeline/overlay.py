@@ -24,7 +24,7 @@ def tint(bgr: U8, labels: U8, colours: Sequence[Sequence[int]]) -> U8:
 
 
 def legend(shown: Sequence[int], classes: Sequence[str], colours: Sequence[Sequence[int]], width: int) -> U8:
-    """A BGR strip with a swatch, the id and the name of each class in `shown`, in as many rows as it takes."""
+    """A BGR strip with the swatch, id and name of each class in `shown`, in as many rows as it takes."""
     names = [f"{label} {classes[label]}" for label in shown]  # the font lacks some scripts, but no digit
     places, x, y = [], 0, 0
     for name in names:
