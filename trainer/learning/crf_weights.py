@@ -104,6 +104,8 @@ def tune(
         learnt = [kind for kind in scores if kind != "location"]
         # A knob that the options have switched off stays off.
         choices = {name: values for name, values in _CHOICES.items() if start[name]}
+        # Validation is noisy, so a climb often stays where it starts; the full balancing is usually best.
+        start = start | {"unbalance": 0.0}
         best = _climb(_choose_terms(learnt, calibrated, judge), choices, judge)
     if validator is not job.validator:
         scores = {term.kind: job.validator.term_scores(term) for term in terms}
