@@ -288,7 +288,7 @@ def suggest(
             for rank, s in enumerate(picked, 1)
         ]
         _say(summaries.table(["file", "rank", "uncertainty", "novelty"], rows))
-        _say([f"\nThese are model-labelled. Correct them (labelme {output}) before you train on them."])
+        _say(["\nThese are model-labelled. Correct them in LabelMe before you train on them."])
     else:
         _say(["Nothing to suggest: every readable frame is labelled, or the same as one that is."])
     if errors:

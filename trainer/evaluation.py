@@ -105,8 +105,9 @@ def _choose_samples(
     notes = []
     if split is None:
         split = next((name for name in ("test", "validation") if name in dataset.splits), "all")
-        new = unseen(dataset.samples, info)
-        if split == "all" and 0 < len(new) < len(dataset.samples):
+        own = _scorable(dataset.samples)
+        new = unseen(own, info)
+        if split == "all" and 0 < len(new) < len(own):
             note = "There is no test split, so the pictures that the model did not learn from are scored."
             return "unseen", new, [f"{note} For every picture, pass --split all."]
         if split != "test":
@@ -115,12 +116,18 @@ def _choose_samples(
         dataset = with_validation(dataset, info.options.get("seed", 0))  # the ones that export held out
     if split != "all" and split not in dataset.splits:
         raise InputError(f"the data set has no {split} split; choose from {', '.join(dataset.splits)}, all")
-    samples = dataset.samples if split == "all" else dataset.splits[split]
+    samples = _scorable(dataset.samples if split == "all" else dataset.splits[split])
     if seen := len(samples) - len(unseen(samples, info)):
         notes.append(
             f"The model learnt from {seen} of these {len(samples)} pictures; it will do worse on new ones."
         )
     return split, samples, notes
+
+
+def _scorable(samples: list[Sample]) -> list[Sample]:
+    if not (own := [sample for sample in samples if not sample.model_labelled]):
+        raise InputError("all these labels are uncorrected suggestions, so they can measure no accuracy")
+    return own
 
 
 def _ablations(segmenter: "Segmenter") -> list[Without]:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from textond.pipeline.arrays import NO_LABEL, U8
+from textond.trainer.datasets.labelme import parse_labelme
 
 _SMALLEST_REGION = 0.0005  # as a share of the picture
 _TOLERANCE = 0.004  # as a share of its longest side
@@ -25,7 +26,7 @@ def labelme_document(labels: U8, classes: Sequence[str], picture_name: str) -> d
                 regions.append((area, classes[class_id], corners.astype(float).tolist()))
     # LabelMe's polygons have no holes, but later ones cover earlier ones: what lies in a hole comes later.
     regions.sort(reverse=True)
-    return {
+    document: dict[str, Any] = {
         "version": "5.0.0",
         "flags": {},
         "shapes": [
@@ -37,3 +38,4 @@ def labelme_document(labels: U8, classes: Sequence[str], picture_name: str) -> d
         "imageHeight": labels.shape[0],
         "imageWidth": labels.shape[1],
     }
+    return document | {"model_labelled": parse_labelme(document).digest}

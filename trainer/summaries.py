@@ -6,6 +6,7 @@ from typing import Any
 
 from textond.pipeline.model_file import ModelInfo
 from textond.trainer.datasets import Dataset
+from textond.trainer.datasets.class_list import class_key
 from textond.trainer.datasets.findings import some
 from textond.trainer.datasets.splits import describe_leaks
 
@@ -64,7 +65,8 @@ def model_lines(info: ModelInfo, file_bytes: int) -> Iterator[str]:
     yield f"Model {info.id}: {file_bytes:,} bytes, format {info.version}, working size {info.working_size}"
     yield f"Classes: {', '.join(f'{index} {name}' for index, name in enumerate(info.classes))}"
     yield f"Terms: {', '.join(info.terms)}"
-    yield f"Options: {', '.join(f'{key}={value}' for key, value in info.options.items())}"
+    yield "Options:"
+    yield from (f"  {key}={value}" for key, value in info.options.items())
     yield from quality_lines(info)
 
 
@@ -98,5 +100,7 @@ def quality_lines(info: ModelInfo) -> Iterator[str]:
         by_iou = sorted(per_class, key=lambda name: per_class[name]["iou"])
         if weak := [name for name in by_iou if per_class[name]["iou"] < _WEAK_IOU]:
             yield f"Label more of these next, weakest first: {some(weak, 5)}."
+        if "background" in map(class_key, weak):
+            yield "If the background is only what nobody marked, train with --background unknown."
         if unmeasured := [name for name in info.classes if name not in per_class]:
             yield f"Not measured, as the validation pictures have none: {some(unmeasured)}."

@@ -19,6 +19,7 @@ from PIL import Image
 from textond.pipeline import Segmenter
 from textond.trainer.cli import main
 from textond.trainer.datasets import Reading, load_dataset
+from textond.trainer.datasets.splits import with_validation
 
 QUICK = ["--set", "stumps=192", "--set", "pools=3", "--set", "pool_pictures=60"]
 
@@ -213,6 +214,25 @@ def test_suggest(tiny_model, scene, tmp_path):
     again = as_json("suggest", tiny_model, frames, "-o", output)["suggestions"]
     assert [Path(suggestion["file"]).name for suggestion in again] == ["other-2.json"]
     assert (output / "other.json").read_text() == "corrected by hand"
+
+
+def test_uncorrected_suggestions_are_learnt_from_but_never_scored(tiny_model, labelled, tmp_path):
+    own, frames, output = labelled(6), labelled(14, folder="more") / "images", tmp_path / "suggested"
+    for seed in range(6):
+        (frames / f"{seed}.png").unlink()
+    assert len(as_json("suggest", tiny_model, frames, "-o", output)["suggestions"]) == 8
+    assert "uncorrected suggestions" in trainer("evaluate", tiny_model, output, status=1).output
+    for seed in range(5):
+        splits = with_validation(load_dataset(own, output), seed).splits
+        assert len(splits["train"]) == 13 and not splits["validation"][0].model_labelled
+
+    # One is only saved again, in another style; one has a corner moved.
+    saved, corrected = (json.loads((output / f"{seed}.json").read_text()) for seed in (6, 7))
+    saved["shapes"][0]["points"] = [[int(x), int(y)] for x, y in saved["shapes"][0]["points"]]
+    corrected["shapes"][0]["points"][0][0] += 1
+    (output / "6.json").write_text(json.dumps(saved | {"version": "5.8.1"}, sort_keys=True))
+    (output / "7.json").write_text(json.dumps(corrected))
+    assert as_json("evaluate", tiny_model, own, output)["images"] == 7
 
 
 def test_the_examples_in_the_docs(labelled, tmp_path, monkeypatch):

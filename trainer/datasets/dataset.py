@@ -63,6 +63,7 @@ class Sample:
     pixels: I64 = field(repr=False)  # for each class
     thumbnail: U8 = field(repr=False)  # to find near-duplicates
     checksum: str  # of the picture's file
+    model_labelled: bool = False  # an uncorrected suggestion, which can measure no accuracy
 
     def load(self) -> tuple[U8, U8]:
         """The picture (BGR) and its class ids, where 255 is unknown."""

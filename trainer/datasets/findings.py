@@ -22,6 +22,7 @@ class Pair:
     picture: Source
     annotation: Annotation
     split: str | None  # None where its place in the folders does not say
+    model_labelled: bool = False
 
 
 @dataclass

@@ -95,11 +95,12 @@ def classes_of_shapes(entries: Sequence[Entry], reading: Reading, findings: Find
             "pass --background class to learn the rest as 'background'."
         )
         return Classes(entries, without_background=reading.background == "unknown"), NO_LABEL
-    findings.notes.append("Pixels outside every shape are the class 'background', as asked.")
     if not any(class_key(entry.name) == "background" for entry in entries):
         entries = [Entry("background", 0), *entries]
     classes = Classes(entries)
-    return classes, classes.id_of("background")
+    unmarked = classes.id_of("background")
+    findings.notes.append(f"Pixels outside every shape are the class {classes.names[unmarked]!r}, as asked.")
+    return classes, unmarked
 
 
 def note_spellings(names: Sequence[str], findings: Findings) -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -74,6 +75,16 @@ class Document(BaseModel):
     width: int | None = Field(None, alias="imageWidth")
     height: int | None = Field(None, alias="imageHeight")
     holds_picture: bool
+    model_labelled: object = None  # `trainer suggest` puts the `digest` here
+
+    @property
+    def digest(self) -> str:
+        """Changes with any correction, but not with the way that a tool saves the file."""
+        return f"{zlib.crc32(repr([(shape.label, shape.points) for shape in self.shapes]).encode()):08x}"
+
+    @property
+    def is_uncorrected(self) -> bool:
+        return self.model_labelled is not None and self.model_labelled == self.digest
 
 
 def parse_labelme(document: dict[str, object]) -> Document:
@@ -169,7 +180,8 @@ def read_labelme(
             raise InputError(f"{some(list(map(repr, unlisted)))} not in {listed[0]}; correct it or list it")
         shapes = [(classes.id_of(shape.label), shape) for shape in document.shapes if shape.is_complete]
         size = (document.width, document.height) if document.width and document.height else None
-        return Pair(picture, Drawing(file.name, size, shapes, unmarked), split_of_path(file.folded))
+        drawing = Drawing(file.name, size, shapes, unmarked)
+        return Pair(picture, drawing, split_of_path(file.folded), document.is_uncorrected)
 
     pairs = findings.attempt(pair, documents, lambda item: item[0].name)
     findings.note_files(
@@ -180,6 +192,10 @@ def read_labelme(
             for s in document.shapes
             if not s.is_complete
         ),
+    )
+    findings.note_files(
+        "Learnt from but never scored, as they are uncorrected suggestions",
+        (file.name for file, document in documents if document.is_uncorrected),
     )
     index.note_unlabelled(labelled, findings)
     return classes, pairs

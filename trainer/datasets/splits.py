@@ -32,7 +32,10 @@ def with_validation(dataset: Dataset, seed: int) -> Dataset:
         raise InputError("the training split has labels of only one class, and a model needs at least two")
     if untaught := [dataset.classes[i] for i in np.flatnonzero((trainable == 0) & (dataset.pixels() > 0))]:
         notes.append(f"In no training picture, and so never predicted: {some(untaught)}.")
-    if "validation" not in splits:
+    if suggested := [sample for sample in splits.get("validation", []) if sample.model_labelled]:
+        splits["train"] = splits["train"] + suggested
+        splits["validation"] = [sample for sample in splits["validation"] if not sample.model_labelled]
+    if not splits.get("validation"):
         train, validation, note = _hold_out(splits["train"], np.random.default_rng(seed))
         splits |= {"train": train, "validation": validation}
         notes.append(note)
@@ -41,20 +44,23 @@ def with_validation(dataset: Dataset, seed: int) -> Dataset:
 
 
 def _hold_out(samples: list[Sample], rng: np.random.Generator) -> tuple[list[Sample], list[Sample], str]:
-    if len(samples) < FEWEST_PICTURES:
+    suggested = {index for index, sample in enumerate(samples) if sample.model_labelled}
+    if len(samples) - len(suggested) < FEWEST_PICTURES:
         return (
             samples,
             [],
-            f"With fewer than {FEWEST_PICTURES} pictures, none is held out to measure accuracy.",
+            f"With fewer than {FEWEST_PICTURES} pictures of your own, none is held out to measure accuracy.",
         )
     rows = fingerprints([sample.thumbnail for sample in samples])
     pixels = np.array([sample.pixels for sample in samples])
-    wanted = min(round(_SHARE * len(samples)), _MOST_PICTURES)
+    wanted = min(round(_SHARE * (len(samples) - len(suggested))), _MOST_PICTURES)
     groups = _groups(rows, [original_of(sample.name) for sample in samples])
+    groups = [group for group in groups if suggested.isdisjoint(group)]
     held = _choose_groups([groups[index] for index in rng.permutation(len(groups))], pixels, wanted)
     unused: set[int] = set()
     if not held and not any(original_of(sample.name) for sample in samples):
         held, unused = _cut_off_an_end(rows, pixels, wanted)
+        held, unused = held - suggested, unused | (held & suggested)
     if not held:
         return (
             samples,
