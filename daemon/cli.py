@@ -13,7 +13,7 @@ from textond.daemon.peer_options import FILE, Command, config_option
 from textond.daemon.segment import segment
 from textond.daemon.send import send
 from textond.daemon.watch import watch
-from textond.pipeline.commands import PlainErrors
+from textond.pipeline.commands import PlainErrors, counted
 from textond.pipeline.errors import InputError
 
 if TYPE_CHECKING:
@@ -93,7 +93,9 @@ def check(config_path: Path | None, **flags: Any) -> None:
         click.echo(printable(f"model {model.info.id} ({model.path}): {', '.join(model.info.classes)}"))
     for name, plan in settings.plans.items():
         camera = plan.camera
-        click.echo(f"camera {name!r}: {len(camera.zones)} zones, {len(camera.rules)} rules")
+        click.echo(
+            f"camera {name!r}: {counted(len(camera.zones), 'zone')}, {counted(len(camera.rules), 'rule')}"
+        )
     click.echo(f"config {settings.id} is good")
 
 

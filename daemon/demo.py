@@ -63,7 +63,8 @@ def demo(output: Path, seconds: float, keep_running: bool) -> None:
     click.echo("Starting the daemon...")
     with LocalDaemon("--model", model, "--config", config, "--workers", "1") as daemon:
         daemon.wait_until_ready()
-        click.echo(f"Live page: {daemon.address('live page')}")
+        lasting = "" if keep_running else f" (for {seconds:g} s)"
+        click.echo(f"Live page: {daemon.address('live page')}{lasting}")
         frame, result = _stream(daemon, photograph, seconds)
         colours = read_info(model.read_bytes()).colours
         picture.write_bytes(

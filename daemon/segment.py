@@ -1,11 +1,13 @@
 """`textond segment`: label pictures, folders and videos into files, without the service."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from textond.pipeline.commands import counted
 from textond.pipeline.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), help="Output folder."
 )
 @click.option("--overlay", is_flag=True, help="Also write each frame tinted with its labels, with a legend.")
-@click.option("--config", type=_FILE, help="The service's config, for a camera's zones and min_confidence.")
+@click.option("--config", type=_FILE, help="The service's config, for a camera's zones and thresholds.")
 @click.option("--camera", metavar="NAME", help="Which camera in --config, if it has several.")
 @click.option(
     "--every", metavar="N", default=1, type=click.IntRange(1), help="Label every Nth frame of videos."
@@ -62,8 +64,14 @@ def segment(
     model = model or (chosen.model if chosen else None)
     if model is None:
         raise click.UsageError("give --model, or a --config that names one")
-    zones, min_confidence = (dict(chosen.zones), chosen.min_confidence) if chosen else ({}, 0.0)
-    settings = Settings(output.resolve(), zones, min_confidence, overlay, every, reuse)
+    settings = Settings(output.resolve(), overlays=overlay, every=every, reuse=reuse)
+    if chosen:
+        settings = replace(
+            settings,
+            zones=dict(chosen.zones),
+            min_confidence=chosen.min_confidence,
+            max_novelty=chosen.max_novelty,
+        )
 
     def report(message: str) -> None:
         with tqdm.external_write_mode():
@@ -80,12 +88,12 @@ def segment(
     if len(summary.renamed) > 10:
         click.echo(f"... and {len(summary.renamed) - 10} more; coverage.csv names every label map")
     click.echo(
-        f"Labelled {summary.labelled} frames in {time.monotonic() - started:.1f} s; "
-        f"{summary.skipped} were already done. Results are in {output}"
+        f"Labelled {counted(summary.labelled, 'frame')} in {time.monotonic() - started:.1f} s; "
+        f"{summary.skipped} already done. Results are in {output}"
     )
     if summary.unfamiliar:
         click.echo(
-            f"{summary.unfamiliar} are unlike the training pictures (novelty above 1 in coverage.csv)."
+            f"Unlike the training pictures, so with zones unknown: {counted(summary.unfamiliar, 'frame')}."
         )
     if summary.errors:
         raise click.ClickException(f"{len(summary.errors)} of the inputs could not be read, or not in full")

@@ -1,5 +1,6 @@
 """`textond send`: frames from a camera or from files, to the daemon."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from textond.daemon.peer_options import config_option, find_daemon, key_options
+from textond.pipeline.commands import counted
 from textond.pipeline.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ def send(
     INPUT is a V4L2 device, an RTSP or HTTP stream, or any number of videos, pictures and folders.
     Streams are reopened when they stall. Keep their passwords in the config, where `ps` cannot see them.
     """
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # its complaints name no file; ours do
     from textond.client import Sender, protocol
     from textond.daemon import sources
     from textond.daemon.config import password
@@ -82,9 +85,9 @@ def send(
     endpoint, keys = find_daemon(config, "frames", endpoint, key, server_key)
     # A stream must be read without pause, so it never waits for the daemon.
     with Sender(name, endpoint, keys=keys, timeout=0 if live else _PATIENCE) as sender:
-        log.info("sending to %s as camera %r", endpoint, name)
+        log.info("connecting to %s as camera %r", endpoint, name)
         count = _pump(frames, sender, encoding, endless=live or follow or loop)
-    click.echo(f"Sent {count} frames.")
+    click.echo(f"Sent {counted(count, 'frame')}.")
     if unreadable:
         raise InputError(f"{len(unreadable)} of the inputs could not be read")
 

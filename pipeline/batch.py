@@ -51,7 +51,7 @@ def label_archive(
         listed = [source for source in journal.sources() if source.recipe.startswith(recipe)]
         listed.sort(key=lambda source: (natural_order(source.name), source.name))
         frames = ((source, frame) for source in listed for frame in journal.frames(source))
-        write_coverage(settings.folder / COVERAGE_FILE, pool.info.classes, list(settings.zones), frames)
+        write_coverage(settings.folder / COVERAGE_FILE, pool.info.classes, settings, frames)
     return run.summary
 
 
@@ -126,7 +126,9 @@ class _Run:
                 self._bar.update(len(piece.stretch) if piece.stretch else 1)
             self._journal.record(finished)
             self.summary.labelled += len(finished)
-            self.summary.unfamiliar += sum(frame.novelty > 1 for _, frame in finished)
+            self.summary.unfamiliar += sum(
+                frame.novelty > self._settings.max_novelty for _, frame in finished
+            )
         self._tidy(sources)
 
     def _plan(self, sources: Sequence[Source]) -> Iterator[list[Piece]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from textond.pipeline.atomic import replacing
-from textond.pipeline.batch_work import Frame, Source
+from textond.pipeline.batch_work import Frame, Settings, Source
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_PLAIN_TEXT = re.compile(
@@ -25,10 +25,10 @@ def as_text(name: str) -> str:
 
 
 def write_coverage(
-    path: Path, classes: Sequence[str], zones: Sequence[str], frames: Iterable[tuple[Source, Frame]]
+    path: Path, classes: Sequence[str], settings: Settings, frames: Iterable[tuple[Source, Frame]]
 ) -> None:
     """A row for each frame, with an empty zone, and one more for each of its zones."""
-    areas = ["", *map(as_text, zones)]
+    areas = ["", *map(as_text, settings.zones)]
     # Excel needs the byte order mark to read UTF-8.
     with replacing(path) as file:
         text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
@@ -45,7 +45,8 @@ def write_coverage(
             ]
             end = [round(frame.novelty, 2), as_text(source.output(Path(), frame.number).as_posix())]
             shares = np.frombuffer(frame.shares, np.float32).astype(float).round(6).reshape(len(areas), -1)
-            table.writerows(
-                [*start, area, *row, *end] for area, row in zip(areas, shares.tolist(), strict=True)
-            )
+            rows = shares.tolist()
+            if frame.novelty > settings.max_novelty:  # as in the daemon: no shares, since zeros would be read
+                rows[1:] = [[*[""] * len(classes), 1.0]] * len(settings.zones)
+            table.writerows([*start, area, *row, *end] for area, row in zip(areas, rows, strict=True))
         text.detach()

@@ -30,6 +30,7 @@ class Settings:
     overlays: bool = False
     every: int = 1  # of a video's frames
     reuse: bool = False
+    max_novelty: float = 1.0
 
 
 @dataclass(frozen=True)

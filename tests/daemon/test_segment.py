@@ -120,7 +120,7 @@ def test_a_second_run_does_only_what_changed(segment, pictures, tiny_model):
     assert "Labelled 2 frames" in segment("in")
     assert contents("out") == first
     shutil.copy("in/a.png", "in/d.png")
-    assert "Labelled 1 frames" in segment("in")
+    assert "Labelled 1 frame in" in segment("in")
     assert "Labelled 4 frames" in segment("in", "--overlay")
 
     Path("other.model").write_bytes(model_file.encode(Segmenter.load(tiny_model).without("stumps").model))
@@ -190,6 +190,19 @@ def test_coverage_of_zones(segment, pictures):
     assert float(whole["grass"]) == pytest.approx((labels == 1).mean(), abs=1e-6)
     assert float(left["grass"]) == pytest.approx((labels[:, :64] == 1).mean(), abs=1e-6)
     assert "yard" in segment("=cmd.png", "--config", "textond.toml", "--camera", "yrad", status=1)
+
+
+def test_an_unfamiliar_frame_has_its_zones_unknown(segment, pictures):
+    pictures("night.png")
+    cv2.imwrite("night.png", cv2.imread("night.png") // 12)
+    config = "[cameras.yard.zones]\nleft = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]\n"
+    Path("textond.toml").write_text(config)
+    assert "zones unknown: 1 frame." in segment("night.png", "--config", "textond.toml")
+    left = coverage()[1]
+    assert (left["sky"], left["grass"], left["brick"], float(left["unknown"])) == ("", "", "", 1)
+    Path("textond.toml").write_text(config + "[live]\nmax_novelty = inf")
+    segment("night.png", "--config", "textond.toml")
+    assert float(coverage()[1]["unknown"]) == 0
 
 
 def test_names_stay_text_in_a_spreadsheet():
