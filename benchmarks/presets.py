@@ -1,4 +1,4 @@
-"""Each preset beside its peers: accuracy, time, memory, stages, ablation, solvers and scaling.
+"""Each preset beside its peers: accuracy, time, memory, poor frames, stages, ablation, solvers and scaling.
 
     python benchmarks/presets.py DATASET CNN.onnx MODELS_FOLDER [--presets ...] [--plot FILE.png]
 
@@ -20,12 +20,13 @@ from solvers import compare_solvers
 from tables import heading, row
 
 from textond.pipeline import Segmenter
+from textond.pipeline.arrays import NO_LABEL
 from textond.trainer.datasets import load_dataset
 from textond.trainer.learning.options import PRESETS
 from textond.trainer.stages import stages_of
 
 TRAINER = Path(sys.executable).with_name("trainer")
-PARTS = ["stages", "ablation", "regions", "solvers", "scaling", "forest"]
+PARTS = ["harm", "stages", "ablation", "regions", "solvers", "scaling", "forest"]
 _SERVE = """
 import re, sys, pathlib
 from textond.pipeline import Segmenter
@@ -43,6 +44,7 @@ def export(dataset, preset, model):
         sys.exit(f"training {preset} failed")
     cost = {"seconds": time.monotonic() - started, "megabytes": usage.ru_maxrss / 1024}
     model.with_suffix(".json").write_text(json.dumps(cost))
+    return cost
 
 
 def labeller(segmenter):
@@ -74,6 +76,31 @@ def print_comparison(results, models):
             ]
         title = f"`{name}`" if model else name
         row(title, *figures(scores), f"{1000 * seconds:.2f}", *(f"{ratio:.2f}" for ratio in ratios), *costs)
+
+
+def print_harm(labellers, pairs):
+    """Global accuracy on frames that are worse than the training pictures."""
+    rng = np.random.default_rng(0)
+
+    def halved(bgr):
+        return cv2.resize(
+            cv2.resize(bgr, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), bgr.shape[1::-1]
+        )
+
+    harms = {
+        "As taken": lambda bgr: bgr,
+        "Half the resolution": halved,
+        "WebP, quality 25": lambda bgr: cv2.imdecode(
+            cv2.imencode(".webp", bgr, [cv2.IMWRITE_WEBP_QUALITY, 25])[1], 1
+        ),
+        "Noise of σ 5": lambda bgr: (bgr + rng.normal(0, 5, bgr.shape)).clip(0, 255).astype(np.uint8),
+    }
+    sets = [[(harm(bgr), truth) for bgr, truth in pairs] for harm in harms.values()]
+    labelled = sum(np.count_nonzero(truth != NO_LABEL) for _, truth in pairs)
+    heading("Global accuracy", *harms)
+    for name, label in labellers.items():
+        right = [sum(np.count_nonzero(label(bgr) == truth) for bgr, truth in each) for each in sets]
+        row(name, *(f"{100 * count / labelled:.1f}" for count in right))
 
 
 def print_stages(segmenters, pairs):
@@ -196,6 +223,8 @@ def main():
     print_comparison(results, models)
     if arguments.plot:
         plot(results, models, f"{arguments.dataset.name}, test split", arguments.plot)
+    if "harm" not in arguments.skip:
+        print_harm({"CNN": cnns["CNN"]} | {f"`{name}`": entrants[name] for name in models}, pairs)
     if "stages" not in arguments.skip:
         print_stages(segmenters, pairs)
     if "ablation" not in arguments.skip:

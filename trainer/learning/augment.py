@@ -11,7 +11,6 @@ from textond.trainer.learning.pictures import Picture
 
 # Every way of resampling leaves its own trace in fine texture, so none may be the only one.
 _RESAMPLING = (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST)
-_DEGRADED = 0.15  # of the variations; with more, small things are learnt less well
 _GREY = np.array([0.114, 0.587, 0.299])
 
 
@@ -22,6 +21,7 @@ class Augmenter:
     # The chance of pasting parts of other pictures over one. With few views, that is what stops
     # a class from being known by its place and its surroundings instead of by its looks.
     mixing: float
+    degrading: float  # the chance of blur, noise or compression
 
     def vary(self, picture: Picture, rng: np.random.Generator) -> Picture:
         if rng.random() < self.mixing:
@@ -30,7 +30,7 @@ class Augmenter:
             return picture
         moved = self._move(picture, rng)
         bgr = self._relight(moved.bgr, rng)
-        return Picture(self._degrade(bgr, rng) if rng.random() < _DEGRADED else bgr, moved.labels)
+        return Picture(self._degrade(bgr, rng) if rng.random() < self.degrading else bgr, moved.labels)
 
     def _move(self, picture: Picture, rng: np.random.Generator) -> Picture:
         height, width = picture.labels.shape

@@ -26,6 +26,7 @@ class Options:
     scenes: Literal["auto", "few", "many"] = "auto"
     augment: float = _between(1.0, 0, 2)
     mixing: float = _between(0.25, 0, 1)
+    degrading: float = _between(0.15, 0, 1)
     balance: float = _between(0.65, 0, 1)
     learn_from_validation: bool = True
 
@@ -100,6 +101,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "network": True,
         "balance": 0.5,
         "network_scale": 1.5,
+        "degrading": 0.0,
         "textons": _FIVE_TEXTONS,
         "stumps": 3072,
         "pools": 12,

@@ -86,7 +86,7 @@ def _train(
         options,
         classes,
         class_weights(training, classes, options.balance),
-        Augmenter(training, options.augment, options.mixing),
+        Augmenter(training, options.augment, options.mixing, options.degrading),
         Validator(validation, classes, options.delta, threads) if validation else None,
         threads,
         Checkpoint(path, options, training + validation),

@@ -80,6 +80,28 @@ def collage(labels, rng, zoom=1):
     ), labels
 
 
+def test_with_more_degrading_textures_are_known_in_a_soft_sub_stream(in_memory):
+    def make(seed):
+        rng = np.random.default_rng(seed)
+        field = cv2.resize(rng.random((3, 4, 3)), (256, 192), interpolation=cv2.INTER_CUBIC)
+        labels = field.argmax(axis=2).astype(np.uint8)
+        greys = [shot(swatch(look, (1, 1, 1), labels.shape, rng), rng) for look in (GRAVEL, GRASS, BRICK)]
+        return np.choose(labels[..., None], greys), labels
+
+    dataset = in_memory(["gravel", "grass", "brick"], [make(seed) for seed in range(5)], [])
+    segmenter = Segmenter.from_bytes(
+        train(dataset, choose_options(overrides={"degrading": "0.4"}), progress=False)
+    )
+    right = [
+        segmenter.segment(
+            cv2.resize(picture, (128, 96), interpolation=cv2.INTER_AREA), full_size=False
+        ).labels
+        == truth
+        for picture, truth in map(make, range(5, 8))
+    ]
+    assert np.mean(right) > 0.8  # 0.72 with no degraded variations
+
+
 def test_sixty_thumbnails(in_memory):
     def make(rng):
         field = cv2.resize(rng.random((4, 4, 3)), (96, 96), interpolation=cv2.INTER_CUBIC)
