@@ -36,6 +36,10 @@ def plain_expansion(graph, weights, costs):
     return labels
 
 
+def ours(frame, scores, crf):
+    return label(frame, scores, crf).pixels
+
+
 def compare_solvers(segmenter, pairs, classes):
     """The colour term is off: it follows the labels, so each solver would get an energy of its own."""
     crf = segmenter.model.crf.replace(colour_power=0, context=0, regions=False)
@@ -52,8 +56,8 @@ def compare_solvers(segmenter, pairs, classes):
         for name, solve, problem in (
             ("No CRF: each pixel's best class", np.argmin, (costs, 0)),
             ("Plain expansion: all labels, every pixel", plain_expansion, (graph, weights, costs)),
-            ("Ours, borders by cuts", label, (frame, scores, crf.replace(borders="cut"))),
-            ("Ours, borders by vote", label, (frame, scores, crf.replace(borders="vote"))),
+            ("Ours, borders by cuts", ours, (frame, scores, crf.replace(borders="cut"))),
+            ("Ours, borders by vote", ours, (frame, scores, crf.replace(borders="vote"))),
         ):
             started = time.perf_counter()
             labels = solve(*problem)

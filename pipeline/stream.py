@@ -17,9 +17,9 @@ from textond.pipeline.threads import serial_opencv
 # A cell has changed if any one of its pixels has, so a thin object counts like a thick one.
 GREY_CHANGE = 20
 COLOUR_CHANGE = 40  # in one channel: a new colour may have the old one's grey level
-MAX_FRAMES = 30  # between refreshes
+MAX_FRAMES = 15  # between refreshes
 MAX_SECONDS = 10.0
-MAX_DRIFT = 4.0  # grey levels: the mean change of the cells that would be kept
+MAX_DRIFT = 2.0  # grey levels: the mean change of the cells that would be kept
 MAX_DETAIL_DRIFT = 0.2  # of the fine detail in those cells, which focus and compression change
 MAX_CHANGED = 0.35  # of the cells; beyond it, reuse saves too little
 DAMPING = 2.0  # the score that an unchanged cell's last label is ahead by

@@ -24,7 +24,7 @@ def assert_fresh(segmenter, result, frame):
 def test_a_still_scene_is_reused_until_its_labels_are_too_old(segmenter, picture):
     stream = segmenter.stream()
     results = [stream.segment(picture) for _ in range(2 * reuse.MAX_FRAMES + 1)]
-    assert [index for index, result in enumerate(results) if result.recomputed] == [0, 30, 60]
+    assert [index for index, result in enumerate(results) if result.recomputed] == [0, 15, 30]
     for result in results:
         np.testing.assert_array_equal(result.labels, results[0].labels)
     assert_fresh(segmenter, results[0], picture)
@@ -77,7 +77,7 @@ def test_recomputed_cells_get_the_scores_of_a_fresh_frame_nearby(segmenter, pict
 def test_drift_light_size_and_motion_force_a_refresh(segmenter, picture):
     stream = segmenter.stream()
     shares = [stream.segment(cv2.subtract(picture, (level,) * 3)).recomputed for level in range(7)]
-    assert shares == [1, 0, 0, 0, 0, 1, 0]
+    assert shares == [1, 0, 0, 1, 0, 0, 1]
     for frame in (
         cv2.add(picture, (12,) * 3),
         cv2.resize(picture, (384, 288)),
