@@ -33,6 +33,7 @@ class Backbone:
 
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = settings.inter_op_num_threads = 1
+        settings.enable_mem_pattern = False  # it keeps another block for each size of frame
         settings.log_severity_level = 4  # its errors are raised as well
         # No file lies under the null device, so the graph cannot read weights from any other file.
         settings.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)

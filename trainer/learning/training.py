@@ -39,11 +39,12 @@ def train(dataset: Dataset, options: Options, checkpoint: Path | None = None, pr
     """
     if not (options.stumps or options.network or options.trees):
         raise InputError("these options leave nothing to learn: stumps and trees are 0, and network is off")
-    graph = load_graph(options) if options.network else None
+    if options.network:
+        load_graph(options)  # a missing download or a bad file is reported before the pictures are read
     threads = ThreadPoolExecutor(min(usable_cores(), 16))
     try:
         with serial_opencv, threadpool_limits(1):
-            return _train(dataset, options, graph, checkpoint, progress, threads)
+            return _train(dataset, options, checkpoint, progress, threads)
     finally:
         threads.shutdown(cancel_futures=True)
 
@@ -69,7 +70,6 @@ def _load(
 def _train(
     dataset: Dataset,
     options: Options,
-    graph: bytes | None,
     path: Path | None,
     progress: bool,
     threads: Executor,
@@ -92,7 +92,7 @@ def _train(
         Checkpoint(path, options, training + validation),
         progress,
     )
-    learners: list[Learner] = [HeadLearner(job, graph)] if graph else []
+    learners: list[Learner] = [HeadLearner(job, load_graph(options))] if options.network else []
     learners += [StumpLearner(job)] if options.stumps else []
     learners += [ForestLearner(job)] if options.trees else []
     learners += [LocationLearner(job)] if options.location else []

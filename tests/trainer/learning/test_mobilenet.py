@@ -70,6 +70,14 @@ def test_the_real_backbone_learns_and_fits_the_size_limit(tiny_data, quick_optio
     assert len(model) < 6_000_000
 
 
+@real_weights
+def test_few_views_get_the_shallow_layers(scene, quick_options, in_memory):
+    dataset = in_memory(["sky", "grass", "brick"], [scene(1)])
+    model = train(dataset, quick_options("pretrained-fast", stumps=0, network_pools=1), progress=False)
+    (network,) = Segmenter.from_bytes(model).model.terms
+    assert [len(matrix) for matrix in network.projections] == [32, 64, 64]  # blocks 0.1, 1.1, and the mean
+
+
 def test_with_no_network_the_error_says_what_to_do(tmp_path):
     program = "from textond.trainer.learning.mobilenet import fetch_weights; fetch_weights()"
     environment = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
