@@ -20,7 +20,6 @@ from solvers import compare_solvers
 from tables import heading, row
 
 from textond.pipeline import Segmenter
-from textond.pipeline.arrays import NO_LABEL
 from textond.trainer.datasets import load_dataset
 from textond.trainer.learning.options import PRESETS
 from textond.trainer.stages import stages_of
@@ -78,7 +77,7 @@ def print_comparison(results, models):
         row(title, *figures(scores), f"{1000 * seconds:.2f}", *(f"{ratio:.2f}" for ratio in ratios), *costs)
 
 
-def print_harm(labellers, pairs):
+def print_harm(labellers, pairs, classes):
     """Global accuracy on frames that are worse than the training pictures."""
     rng = np.random.default_rng(0)
 
@@ -95,12 +94,12 @@ def print_harm(labellers, pairs):
         ),
         "Noise of σ 5": lambda bgr: (bgr + rng.normal(0, 5, bgr.shape)).clip(0, 255).astype(np.uint8),
     }
-    sets = [[(harm(bgr), truth) for bgr, truth in pairs] for harm in harms.values()]
-    labelled = sum(np.count_nonzero(truth != NO_LABEL) for _, truth in pairs)
+    results = [
+        race(labellers, [(harm(bgr), truth) for bgr, truth in pairs], classes) for harm in harms.values()
+    ]
     heading("Global accuracy", *harms)
-    for name, label in labellers.items():
-        right = [sum(np.count_nonzero(label(bgr) == truth) for bgr, truth in each) for each in sets]
-        row(name, *(f"{100 * count / labelled:.1f}" for count in right))
+    for name in labellers:
+        row(name, *(f"{result[name][0].global_accuracy:.1f}" for result in results))
 
 
 def print_stages(segmenters, pairs):
@@ -224,7 +223,7 @@ def main():
     if arguments.plot:
         plot(results, models, f"{arguments.dataset.name}, test split", arguments.plot)
     if "harm" not in arguments.skip:
-        print_harm({"CNN": cnns["CNN"]} | {f"`{name}`": entrants[name] for name in models}, pairs)
+        print_harm({"CNN": cnns["CNN"]} | {f"`{name}`": entrants[name] for name in models}, pairs, classes)
     if "stages" not in arguments.skip:
         print_stages(segmenters, pairs)
     if "ablation" not in arguments.skip:

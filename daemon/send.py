@@ -1,6 +1,5 @@
 """`textond send`: frames from a camera or from files, to the daemon."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from textond.daemon.peer_options import config_option, find_daemon, key_options
-from textond.pipeline.commands import counted
+from textond.pipeline.commands import counted, silence_opencv
 from textond.pipeline.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,7 +48,7 @@ def send(
     INPUT is a V4L2 device, an RTSP or HTTP stream, or any number of videos, pictures and folders.
     Streams are reopened when they stall. Keep their passwords in the config, where `ps` cannot see them.
     """
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # its complaints name no file; ours do
+    silence_opencv()
     from textond.client import Sender, protocol
     from textond.daemon import sources
     from textond.daemon.config import password

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from textond.pipeline import model_file
+from textond.pipeline.commands import silence_opencv
 from textond.pipeline.cores import usable_cores
 from textond.pipeline.errors import InputError, ModelError, require_extra
 from textond.pipeline.threads import use_one_thread
@@ -72,8 +73,7 @@ class Pool:
 def prepare_process() -> None:
     """For a command to call before it runs a pool. The workers inherit both settings."""
     use_one_thread()
-    # The decoders' own complaints name no file; ours do.
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    silence_opencv()
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 

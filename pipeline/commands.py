@@ -1,5 +1,6 @@
 """What the `textond` and `trainer` commands share."""
 
+import os
 from typing import Any
 
 import click
@@ -24,3 +25,8 @@ class PlainErrors(click.Group):
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def silence_opencv() -> None:
+    """Its complaints name no file; ours do."""
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")

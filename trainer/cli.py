@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 import click
 
 from textond.pipeline.atomic import replacing
-from textond.pipeline.commands import PlainErrors
+from textond.pipeline.commands import PlainErrors, silence_opencv
 from textond.pipeline.errors import InputError, require_extra
 from textond.trainer.learning.options import PRESETS, choose_options
 
@@ -65,8 +65,7 @@ def main() -> None:
     A DATASET is a folder or zip of LabelMe or COCO JSON, of masks from CVAT, Roboflow, Pascal VOC, MSRC or
     CamVid, or of images/, masks/ and classes.txt. Several are joined by class name.
     """
-    # The decoders' own complaints name no file; ours do.
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    silence_opencv()
 
 
 @main.command()

@@ -106,8 +106,16 @@ def _check(pair: Pair, n_classes: int) -> Sample:
         raise InputError(message)
     pixels = pair.annotation.count(size)[:n_classes]
     checksum = f"{zlib.crc32(data):08x}"
-    known = pixels, thumbnail(bgr), checksum, pair.model_labelled
-    return Sample(pair.picture.name, size, pair.picture, pair.annotation, *known)
+    return Sample(
+        pair.picture.name,
+        size,
+        pair.picture,
+        pair.annotation,
+        pixels,
+        thumbnail(bgr),
+        checksum,
+        pair.model_labelled,
+    )
 
 
 def _by(size: Size) -> str:
