@@ -8,8 +8,8 @@ import timm
 import torch
 from sklearn.datasets import load_sample_image
 
-from textond.pipeline.network import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone
-from textond.trainer.learning import mobilenet
+from textond.pipeline.terms.network.classifier import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone
+from textond.trainer.learning.network import mobilenet
 
 rgb = load_sample_image("china.jpg")[:417, :625]
 graph = mobilenet.build_backbone(mobilenet.fetch_weights(), list(mobilenet.LAYERS))

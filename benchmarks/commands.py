@@ -15,7 +15,7 @@ from pathlib import Path
 
 import cv2
 
-from textond.pipeline.video import Video, read_contents
+from textond.pipeline.media.video import Video, read_contents
 from textond.trainer.datasets import load_dataset
 
 BIN = Path(sys.executable).parent

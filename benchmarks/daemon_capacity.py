@@ -15,8 +15,8 @@ import numpy as np
 from daemon_common import milliseconds, offer, panning, running
 from tables import heading, row
 
-from textond.pipeline.cores import usable_cores
-from textond.pipeline.video import Video
+from textond.pipeline.host.cores import usable_cores
+from textond.pipeline.media.video import Video
 
 FPS, SIZE, SECONDS = 10, (640, 360), 4
 

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from textond.client import protocol
 from textond.client.sending import frame_parts
-from textond.daemon.demo_scene import panning_view, photograph
+from textond.daemon.cli.demo_scene import panning_view, photograph
 from textond.daemon.launch import LocalDaemon
 
 NO_REUSE = "[live]\nreuse = false"

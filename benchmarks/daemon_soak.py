@@ -22,7 +22,7 @@ from tables import heading, row
 
 from textond.client import protocol
 from textond.client.sending import frame_parts
-from textond.pipeline import model_file
+from textond.pipeline.model import model_file
 
 CAMERAS = ["a", "b", "c", "d"]
 CONFIG = """

@@ -10,7 +10,7 @@ import onnxruntime
 from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
 
-from textond.trainer.scores import Scores, confusion
+from textond.trainer.evaluation.scores import Scores, confusion
 
 
 def pin_to_one_core():

@@ -21,8 +21,8 @@ from tables import heading, row
 
 from textond.pipeline import Segmenter
 from textond.trainer.datasets import load_dataset
+from textond.trainer.evaluation.stages import stages_of
 from textond.trainer.learning.options import PRESETS
-from textond.trainer.stages import stages_of
 
 TRAINER = Path(sys.executable).with_name("trainer")
 PARTS = ["harm", "stages", "ablation", "regions", "solvers", "scaling", "forest"]

@@ -9,11 +9,11 @@ import numpy as np
 from peers import figures
 from tables import heading, row
 
-from textond.pipeline.crf import edge_weights
-from textond.pipeline.expansion import energy, grid_graph, potts
+from textond.pipeline.crf.expansion import energy, grid_graph, potts
+from textond.pipeline.crf.grid import edge_weights
 from textond.pipeline.frame import Frame
 from textond.pipeline.segmenter import label
-from textond.trainer.scores import Scores, confusion
+from textond.trainer.evaluation.scores import Scores, confusion
 
 
 def plain_expansion(graph, weights, costs):

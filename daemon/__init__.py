@@ -1,0 +1,1 @@
+"""The service that labels live frames, and the `textond` command."""

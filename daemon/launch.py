@@ -28,7 +28,7 @@ class LocalDaemon:
             *prefix,
             sys.executable,
             "-Pm",
-            "textond.daemon.cli",
+            "textond.daemon.cli.main",
             "serve",
             "--http=127.0.0.1:0",
             *flags,

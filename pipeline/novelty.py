@@ -4,8 +4,8 @@ import numpy as np
 
 from textond.pipeline.arrays import F32, U8
 from textond.pipeline.frame import Frame
-from textond.pipeline.kernel_cache import kernel
-from textond.pipeline.model import Familiar
+from textond.pipeline.jit.kernel_cache import kernel
+from textond.pipeline.model.schema import Familiar
 
 
 def statistics(frame: Frame) -> F32:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from textond.pipeline import simd
 from textond.pipeline.arrays import F32, I64, U8
-from textond.pipeline.kernel_cache import inlined, kernel
-from textond.pipeline.simd import FLOATS
+from textond.pipeline.jit import simd
+from textond.pipeline.jit.kernel_cache import inlined, kernel
+from textond.pipeline.jit.simd import FLOATS
 
 IMPOSSIBLE = -1e30  # the score in the padding lanes
 

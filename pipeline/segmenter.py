@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from textond.pipeline import model_file
 from textond.pipeline.arrays import F32, NO_LABEL, U8
-from textond.pipeline.borders import label_pixels
-from textond.pipeline.crf import label_grid
+from textond.pipeline.crf.borders import label_pixels
+from textond.pipeline.crf.grid import label_grid
+from textond.pipeline.crf.regions import label_regions
 from textond.pipeline.errors import InputError, ModelError
 from textond.pipeline.frame import Frame, resize_labels
-from textond.pipeline.model import Crf, Model
+from textond.pipeline.host.threads import serial_opencv
+from textond.pipeline.model import model_file
+from textond.pipeline.model.schema import Crf, Model
 from textond.pipeline.novelty import novelty, statistics
-from textond.pipeline.regions import label_regions
 from textond.pipeline.scores import IMPOSSIBLE, confidence_of, new_scores, pad_classes, softmax
-from textond.pipeline.terms import scorer_for
-from textond.pipeline.threads import serial_opencv
+from textond.pipeline.terms.scorers import scorer_for
 
 if TYPE_CHECKING:
     from textond.pipeline.stream import Stream

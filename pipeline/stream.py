@@ -10,9 +10,9 @@ import numpy as np
 
 from textond.pipeline.arrays import F32, NO_LABEL, U8, U16, Mask
 from textond.pipeline.frame import Frame
-from textond.pipeline.kernel_cache import kernel
+from textond.pipeline.host.threads import serial_opencv
+from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.segmenter import Labels, Segmentation, Segmenter, label
-from textond.pipeline.threads import serial_opencv
 
 # A cell has changed if any one of its pixels has, so a thin object counts like a thick one.
 GREY_CHANGE = 20

@@ -10,9 +10,9 @@ from typing import Literal, TypeVar
 
 import click
 
-from textond.pipeline.atomic import replacing
-from textond.pipeline.commands import PlainErrors, silence_opencv
 from textond.pipeline.errors import InputError, require_extra
+from textond.pipeline.host.atomic import replacing
+from textond.pipeline.host.commands import PlainErrors, silence_opencv
 from textond.trainer.learning.options import PRESETS, choose_options
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -109,11 +109,11 @@ def export(
         preset, seed, dict(setting.split("=", 1) for setting in settings), backbone, weights
     )
 
-    from textond.pipeline.model_file import read_info
+    from textond.pipeline.model.model_file import read_info
     from textond.trainer import summaries
     from textond.trainer.datasets import Reading, load_dataset
     from textond.trainer.datasets.splits import with_validation
-    from textond.trainer.seen import record_pictures
+    from textond.trainer.evaluation.seen import record_pictures
 
     dataset = with_validation(load_dataset(*datasets, reading=Reading(background, ignore_strays)), seed)
     _say([summaries.dataset_heading(dataset), *(f"Note: {note}" for note in dataset.notes)])
@@ -173,9 +173,10 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score a model on labelled pictures. Classes are matched by name."""
-    from textond.pipeline.batch_pool import Pool, prepare_process
-    from textond.trainer import evaluation, summaries
+    from textond.pipeline.batch.runner import Runner, prepare_process
+    from textond.trainer import summaries
     from textond.trainer.datasets import Reading, load_dataset
+    from textond.trainer.evaluation import evaluate as evaluation
 
     if report:
         if report.suffix.lower() not in {".html", ".htm"}:  # or a data set after the bare flag would be lost
@@ -183,9 +184,9 @@ def evaluate(
         require_extra("train", "--report", "jinja2", "matplotlib")
         _prepare_output(report, [model, *datasets])
     prepare_process()
-    pool = Pool.for_file(model, workers, scheduler)
+    runner = Runner.for_file(model, workers, scheduler)
     dataset = load_dataset(*datasets, reading=Reading(background, ignore_strays), scoring=split or "test")
-    result = evaluation.evaluate(pool, dataset, split, without, for_report=report is not None)
+    result = evaluation.evaluate(runner, dataset, split, without, for_report=report is not None)
     scores = result.scores.summary(result.classes)
     _say((f"Note: {note}" for note in (*dataset.notes, *result.notes)), err=as_json)
     if as_json:
@@ -193,10 +194,10 @@ def evaluate(
     else:
         _say(["", *summaries.score_lines(scores, f"{len(result.pictures)} pictures (split: {result.split})")])
     if report:
-        from textond.trainer.report import render_report
+        from textond.trainer.evaluation.report import render_report
 
         page = render_report(
-            result, pool.info, model.name, ", ".join(path.absolute().name for path in datasets)
+            result, runner.info, model.name, ", ".join(path.absolute().name for path in datasets)
         )
         _save(report, page.encode(errors="replace"))
         _say([f"Wrote {report}"], err=as_json)
@@ -218,11 +219,11 @@ def inspect(
     import tempfile
     import zipfile
 
-    from textond.pipeline.batch_pool import Pool
+    from textond.pipeline.batch.runner import Runner
     from textond.trainer import summaries
     from textond.trainer.datasets import Reading, survey_dataset
     from textond.trainer.datasets.loading import unusable
-    from textond.trainer.sheet import contact_sheet, encoded_sheet
+    from textond.trainer.evaluation.sheet import contact_sheet, encoded_sheet
 
     path = paths[0]
     if len(paths) == 1 and path.is_file() and path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path):
@@ -230,7 +231,7 @@ def inspect(
             raise InputError(
                 f"{path} is one file of a data set; give the folder that holds it and the pictures"
             )
-        info, size = Pool.for_file(path).info, path.stat().st_size
+        info, size = Runner.for_file(path).info, path.stat().st_size
         _say(
             [json.dumps(summaries.model_facts(info, size), indent=2)]
             if as_json
@@ -274,11 +275,12 @@ def suggest(
     """
     from dataclasses import asdict
 
-    from textond.pipeline.batch_pool import Pool, prepare_process
-    from textond.trainer import suggestions, summaries
+    from textond.pipeline.batch.runner import Runner, prepare_process
+    from textond.trainer import summaries
+    from textond.trainer.suggest import suggestions
 
     prepare_process()
-    picked, errors = suggestions.suggest(Pool.for_file(model, workers), inputs, output, count)
+    picked, errors = suggestions.suggest(Runner.for_file(model, workers), inputs, output, count)
     if as_json:
         click.echo(json.dumps({"suggestions": list(map(asdict, picked)), "errors": errors}, indent=2))
     elif picked:
@@ -301,9 +303,9 @@ def suggest(
 def stages(model: Path, picture: Path, output: Path) -> None:
     """Draw a picture's labels after each stage of a model."""
     from textond.pipeline import Segmenter
-    from textond.pipeline.images import read_image
-    from textond.trainer.sheet import encoded_sheet
-    from textond.trainer.stages import draw_stages
+    from textond.pipeline.media.images import read_image
+    from textond.trainer.evaluation.sheet import encoded_sheet
+    from textond.trainer.evaluation.stages import draw_stages
 
     _prepare_output(output, [model, picture])
     _save(output, encoded_sheet(draw_stages(Segmenter.load(model), read_image(picture)), output.suffix))

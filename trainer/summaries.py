@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from textond.pipeline.model_file import ModelInfo
+from textond.pipeline.model.model_file import ModelInfo
 from textond.trainer.datasets import Dataset
 from textond.trainer.datasets.class_list import class_key
 from textond.trainer.datasets.findings import some

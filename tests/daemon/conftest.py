@@ -16,7 +16,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from textond.client import Client, EventSubscriber, Sender, Subscriber
 from textond.daemon.launch import LocalDaemon
-from textond.pipeline import Segmenter, model_file
+from textond.pipeline import Segmenter
+from textond.pipeline.model import model_file
 
 
 def eventually(condition, timeout=30):
@@ -71,7 +72,7 @@ class Daemon(LocalDaemon):
         pid, found = self.process.pid, []
         for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
             with contextlib.suppress(OSError):
-                if b"textond.daemon.worker" in Path(f"/proc/{child}/cmdline").read_bytes():
+                if b"textond.daemon.workers.worker" in Path(f"/proc/{child}/cmdline").read_bytes():
                     found.append(int(child))
         return found
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from textond.daemon.allocator import LARGEST_KEPT
-from textond.daemon.channel import Channel
+from textond.daemon.workers.allocator import LARGEST_KEPT
+from textond.daemon.workers.channel import Channel
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from importlib.resources import files
 import pytest
 from click.testing import CliRunner
 
-from textond.daemon import config as schema
-from textond.daemon.cli import main
-from textond.daemon.config_file import load_config
+from textond.daemon.cli.main import main
+from textond.daemon.config import schema
+from textond.daemon.config.reading import load_config
 
 SHIPPED = files("textond.config") / "textond.toml"
 RULE = '[cameras.a.rules.r]\nclasses = "sky"\n'

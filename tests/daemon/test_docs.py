@@ -10,8 +10,8 @@ import cv2
 import pytest
 
 from textond.client import protocol
-from textond.daemon import state_metrics
-from textond.daemon.config_file import load_config
+from textond.daemon.config.reading import load_config
+from textond.daemon.outputs import state_metrics
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -65,7 +65,7 @@ def test_five_line_programs_find_a_daemon_with_no_settings(tiny_model, segmenter
             stack.callback(process.terminate)
             return process
 
-        log = launch("-m", "textond.daemon.cli", "serve", "--model", tiny_model).stdout
+        log = launch("-m", "textond.daemon.cli.main", "serve", "--model", tiny_model).stdout
         outcome = next(line for line in log if "ready after" in line or "Error" in line)
         if "in use" in outcome:
             pytest.skip("another program has the default ports")

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from textond.client import protocol
 from textond.client.protocol import FrameError
-from textond.daemon import imagezmq
-from textond.daemon.decoding import decode
+from textond.daemon.server import imagezmq
+from textond.daemon.workers.decoding import decode
 
 seeded = settings(
     derandomize=True,

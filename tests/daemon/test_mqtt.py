@@ -8,7 +8,7 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from textond.daemon.mqtt import slug
+from textond.daemon.outputs.mqtt import slug
 
 NAME = "yard/#+ {{x}}"
 CONFIG = f"""

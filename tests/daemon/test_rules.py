@@ -1,8 +1,8 @@
 import pytest
 
-from textond.daemon.config import Rule
-from textond.daemon.rules import RuleState, rule_value
-from textond.pipeline.zones import Shares
+from textond.daemon.cameras.rules import RuleState, rule_value
+from textond.daemon.config.schema import Rule
+from textond.pipeline.zones.polygons import Shares
 
 
 def states(values, **rule):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textond.client.protocol import Header
-from textond.daemon.scheduler import Job, Scheduler
+from textond.daemon.server.scheduler import Job, Scheduler
 
 
 @dataclass(eq=False)

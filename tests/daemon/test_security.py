@@ -10,7 +10,7 @@ import zmq
 from click.testing import CliRunner
 
 from textond.client import Client, Keys
-from textond.daemon.cli import main
+from textond.daemon.cli.main import main
 
 
 def keygen(path):

@@ -20,12 +20,13 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from textond.daemon.cli import main
-from textond.pipeline import Segmenter, model_file
-from textond.pipeline.batch_coverage import as_text
-from textond.pipeline.batch_journal import Journal
-from textond.pipeline.batch_pool import Crashed, Pool
-from textond.pipeline.video import Video
+from textond.daemon.cli.main import main
+from textond.pipeline import Segmenter
+from textond.pipeline.batch.coverage_table import as_text
+from textond.pipeline.batch.journal import Journal
+from textond.pipeline.batch.runner import Crashed, Runner
+from textond.pipeline.media.video import Video
+from textond.pipeline.model import model_file
 
 BIN = Path(sys.executable).parent
 
@@ -219,7 +220,7 @@ def test_a_task_that_kills_its_worker_does_not_stop_the_others(tiny_model, tmp_p
     monkeypatch.syspath_prepend(tmp_path)
     from deadly import work
 
-    results = list(Pool.for_file(tiny_model, workers=2).run(work, range(6)))
+    results = list(Runner.for_file(tiny_model, workers=2).run(work, range(6)))
     assert sorted(results, key=lambda result: result[0]) == [
         (0, Crashed()),
         *((n, n * n) for n in range(1, 6)),

@@ -17,8 +17,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from textond.daemon import sources
-from textond.daemon.cli import main
+from textond.daemon.cli.main import main
+from textond.daemon.sources import frames as sources
 
 PASSWORD = "hunter2 @/#%"
 LOGIN = base64.b64encode(f"viewer:{PASSWORD}".encode())
@@ -116,7 +116,7 @@ def stream(request, program, scene):
 
 @contextlib.contextmanager
 def running(*arguments, **keywords):
-    command = [sys.executable, "-m", "textond.daemon.cli", *arguments]
+    command = [sys.executable, "-m", "textond.daemon.cli.main", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **keywords) as process:
         try:
             yield process

@@ -10,7 +10,7 @@ import urllib.request
 import pytest
 from click.testing import CliRunner
 
-from textond.daemon.cli import main
+from textond.daemon.cli.main import main
 
 UNITS = ["textond.service", "textond-camera@.service"]
 

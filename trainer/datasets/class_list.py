@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from textond.pipeline.arrays import MAX_CLASSES, NO_LABEL
 from textond.pipeline.errors import InputError
-from textond.pipeline.images import Colour
+from textond.pipeline.media.images import Colour
 from textond.trainer.datasets.files import File, fold
 from textond.trainer.datasets.findings import Findings
 

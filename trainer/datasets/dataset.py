@@ -8,7 +8,7 @@ from PIL import Image
 
 from textond.pipeline.arrays import I64, U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.images import Colour, decode_image
+from textond.pipeline.media.images import Colour, decode_image
 
 Size = tuple[int, int]  # width, height
 SPLITS = ("train", "validation", "test")

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
 from textond.pipeline.errors import InputError
-from textond.pipeline.images import IMAGE_SUFFIXES, MAX_FILE_BYTES, is_hidden, natural_order, walk
+from textond.pipeline.media.images import IMAGE_SUFFIXES, MAX_FILE_BYTES, is_hidden, natural_order, walk
 
 MAX_ZIP_BYTES = 64 << 30  # unpacked
 MAX_ZIP_FILES = 500_000

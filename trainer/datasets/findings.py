@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from textond.pipeline.cores import usable_cores
 from textond.pipeline.errors import InputError
+from textond.pipeline.host.cores import usable_cores
 from textond.trainer.datasets.dataset import Annotation, Source
 
 T = TypeVar("T")

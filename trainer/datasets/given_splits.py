@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from textond.pipeline.images import IMAGE_SUFFIXES
+from textond.pipeline.media.images import IMAGE_SUFFIXES
 from textond.trainer.datasets.files import File, fold
 from textond.trainer.datasets.findings import Findings, Pair, some
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from textond.pipeline.arrays import I64, U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.images import DECODE_ERRORS, open_image
+from textond.pipeline.media.images import DECODE_ERRORS, open_image
 from textond.trainer.datasets.class_list import Classes, class_key, find_class_list, numbered, tidy
 from textond.trainer.datasets.dataset import Reading, Size, Source, count_labels
 from textond.trainer.datasets.files import File

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from textond.pipeline.errors import InputError
-from textond.pipeline.images import decode_image, open_image
+from textond.pipeline.media.images import decode_image, open_image
 from textond.trainer.datasets.dataset import SPLITS, Dataset, Reading, Sample, Size
 from textond.trainer.datasets.files import list_files
 from textond.trainer.datasets.findings import Findings, Pair, some

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 
 from textond.pipeline.arrays import I64, NO_LABEL, Mask
 from textond.pipeline.errors import InputError
-from textond.pipeline.images import DECODE_ERRORS, Colour, open_image
+from textond.pipeline.media.images import DECODE_ERRORS, Colour, open_image
 from textond.trainer.datasets.dataset import Size
 
 # What may identify a class: the colour shown, the number stored, or the grey shown. The last two

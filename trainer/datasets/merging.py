@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from textond.pipeline.arrays import I64, NO_LABEL, U8
-from textond.pipeline.images import Colour
+from textond.pipeline.media.images import Colour
 from textond.trainer.datasets.class_list import Classes, Entry
 from textond.trainer.datasets.dataset import SPLITS, Annotation, Dataset, Sample, Size
 

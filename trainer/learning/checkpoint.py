@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from textond.pipeline import model_file
-from textond.pipeline.atomic import replacing
 from textond.pipeline.errors import ModelError
+from textond.pipeline.host.atomic import replacing
+from textond.pipeline.model import model_file
 from textond.trainer.learning.options import Options
 from textond.trainer.learning.pictures import Picture
 

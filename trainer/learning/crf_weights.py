@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from textond.pipeline.arrays import F32
-from textond.pipeline.model import Crf, Model, Term
+from textond.pipeline.model.schema import Crf, Model, Term
+from textond.trainer.evaluation.scores import Scores
 from textond.trainer.learning.augment import mix
 from textond.trainer.learning.job import Job, progress_bar
 from textond.trainer.learning.options import Options
 from textond.trainer.learning.validator import Validator
-from textond.trainer.scores import Scores
 
 Knobs = dict[str, float]
 

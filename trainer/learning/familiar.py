@@ -3,7 +3,7 @@
 import numpy as np
 
 from textond.pipeline.frame import Frame
-from textond.pipeline.model import Familiar
+from textond.pipeline.model.schema import Familiar
 from textond.pipeline.novelty import statistics
 from textond.trainer.learning.pictures import Picture
 

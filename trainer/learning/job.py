@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from textond.pipeline.arrays import F64, I32, U8
-from textond.pipeline.model import Term
+from textond.pipeline.model.schema import Term
 from textond.trainer.learning.augment import Augmenter
 from textond.trainer.learning.checkpoint import Checkpoint
 from textond.trainer.learning.options import Options

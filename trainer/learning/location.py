@@ -3,7 +3,7 @@
 import numpy as np
 
 from textond.pipeline.frame import resize_labels
-from textond.pipeline.model import Location
+from textond.pipeline.model.schema import Location
 from textond.trainer.learning.job import Job
 
 SIDE = 16  # of the table

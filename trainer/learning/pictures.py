@@ -11,7 +11,7 @@ import numpy as np
 
 from textond.pipeline.arrays import F32, F64, I32, I64, U8
 from textond.pipeline.frame import resize_labels, resize_picture, working_shape
-from textond.pipeline.kernel_cache import kernel
+from textond.pipeline.jit.kernel_cache import kernel
 from textond.trainer.datasets import Sample
 
 # Thumbnails are enlarged to this: the filters and the grid would swallow their details.

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from textond.pipeline import model_file
-from textond.pipeline.cores import usable_cores
 from textond.pipeline.errors import InputError
-from textond.pipeline.model import Model, Term
-from textond.pipeline.threads import serial_opencv
+from textond.pipeline.host.cores import usable_cores
+from textond.pipeline.host.threads import serial_opencv
+from textond.pipeline.model import model_file
+from textond.pipeline.model.schema import Model, Term
 from textond.trainer.datasets import Dataset
 from textond.trainer.learning.augment import Augmenter
 from textond.trainer.learning.checkpoint import Checkpoint
 from textond.trainer.learning.crf_weights import default_knobs, is_used, tune, with_knobs
 from textond.trainer.learning.familiar import learn_familiar
-from textond.trainer.learning.forest_learner import ForestLearner
+from textond.trainer.learning.forest import ForestLearner
 from textond.trainer.learning.job import Job, Learner, progress_bar
 from textond.trainer.learning.location import LocationLearner
-from textond.trainer.learning.network_head import HeadLearner, load_graph
+from textond.trainer.learning.network.learner import HeadLearner, load_graph
 from textond.trainer.learning.options import Options
 from textond.trainer.learning.pictures import Picture, choose_working_size, class_weights, load_pictures
 from textond.trainer.learning.plan import fit_options
-from textond.trainer.learning.stump_learner import StumpLearner
+from textond.trainer.learning.stumps.learner import StumpLearner
 from textond.trainer.learning.validator import Validator
 
 # Where validation pictures are learnt from in the end, this much is learnt, and tuned, without them.

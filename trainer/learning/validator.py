@@ -7,12 +7,12 @@ from scipy.optimize import minimize
 
 from textond.pipeline.arrays import F32, F64, I64
 from textond.pipeline.frame import Frame
-from textond.pipeline.model import Model, Term
+from textond.pipeline.model.schema import Model, Term
 from textond.pipeline.scores import IMPOSSIBLE, new_scores, pad_classes, softmax
 from textond.pipeline.segmenter import label
-from textond.pipeline.terms import scorer_for
+from textond.pipeline.terms.scorers import scorer_for
+from textond.trainer.evaluation.scores import Scores, confusion
 from textond.trainer.learning.pictures import Picture, draw_pixels
-from textond.trainer.scores import Scores, confusion
 
 MAX_PICTURES = 120
 _SAMPLED_PIXELS = 400

@@ -7,9 +7,9 @@ from skimage import data
 from sklearn.datasets import load_sample_image
 
 from textond.pipeline import Segmenter
+from textond.trainer.evaluation.scores import Scores, confusion
 from textond.trainer.learning.options import choose_options
 from textond.trainer.learning.training import train
-from textond.trainer.scores import Scores, confusion
 
 DRIVE = np.s_[120:205, 20:300]
 GRAVEL, GRASS, BRICK = data.gravel(), data.grass(), data.brick()

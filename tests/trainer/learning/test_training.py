@@ -4,8 +4,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from textond.pipeline import Segmenter, model_file
+from textond.pipeline import Segmenter
 from textond.pipeline.errors import InputError
+from textond.pipeline.model import model_file
 from textond.trainer.datasets import Dataset
 from textond.trainer.learning import location
 from textond.trainer.learning.checkpoint import Checkpoint

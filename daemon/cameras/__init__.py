@@ -1,0 +1,1 @@
+"""What the daemon knows about each camera: its status, zones and rules."""

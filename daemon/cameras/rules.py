@@ -1,0 +1,55 @@
+"""Thresholds on class shares, with hysteresis and a hold time."""
+
+from collections.abc import Sequence
+
+from textond.daemon.config.schema import Rule
+from textond.pipeline.zones.polygons import Shares
+
+ON, OFF, UNKNOWN = "on", "off", "unknown"
+
+# A ratio of two slivers is noise: cloud / (cloud + sky) means nothing when a zone holds neither.
+_SMALLEST_WHOLE = 0.01
+_DEFAULT_HYSTERESIS = 0.2
+
+
+def rule_value(rule: Rule, shares: Shares, classes: Sequence[str]) -> float | None:
+    """The share or ratio that the rule watches, or None if too little of the zone is known to say."""
+    if shares.unknown > rule.max_unknown:
+        return None
+    part, whole = (
+        sum(shares.classes[classes.index(name)] for name in set(names))
+        for names in (rule.classes, rule.out_of)
+    )
+    if not rule.out_of:
+        return part
+    return part / whole if whole >= _SMALLEST_WHOLE else None
+
+
+class RuleState:
+    """One rule of one camera. It stays UNKNOWN until the first verdict has lasted for the hold time."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+        self.state = UNKNOWN
+        self.value: float | None = None
+        self._candidate: str | None = None
+        self._candidate_since = 0.0
+
+    def update(self, value: float | None, now: float) -> str | None:
+        """Take a reading; None holds the state. Returns the previous state if this one changed it."""
+        self.value = value
+        verdict = None if value is None else self._verdict(value)
+        if verdict != self._candidate:
+            self._candidate, self._candidate_since = verdict, now
+        if verdict is None or verdict == self.state or now - self._candidate_since < self.rule.hold:
+            return None
+        previous, self.state = self.state, verdict
+        return previous
+
+    def _verdict(self, value: float) -> str:
+        rule = self.rule
+        sign, threshold = (1, rule.above) if rule.above is not None else (-1, rule.below or 0.0)
+        if self.state == ON:
+            margin = _DEFAULT_HYSTERESIS * min(threshold, 1 - threshold)
+            threshold = threshold - sign * margin if rule.clear is None else rule.clear
+        return ON if sign * value > sign * threshold else OFF

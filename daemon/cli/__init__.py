@@ -1,0 +1,1 @@
+"""The `textond` command and its subcommands."""

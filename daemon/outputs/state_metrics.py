@@ -1,0 +1,125 @@
+"""Metrics that are read from the daemon's state at each scrape, and so cost a frame nothing."""
+
+import mmap
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from textond.daemon.cameras.rules import ON, UNKNOWN
+from textond.daemon.cameras.state import OK, STATUSES, UNFAMILIAR, Camera, Counts
+
+if TYPE_CHECKING:
+    from textond.daemon.server.service import Service
+
+_MEANINGS = {
+    "frames_received_total": "Live frames that arrived",
+    "frames_published_total": "Live frames whose result was published",
+    "frames_dropped_total": "Good live frames that were not labelled",
+    "frames_rejected_total": "Live frames that were malformed or over a limit",
+    "frames_pending": "Live frames that are waiting or being labelled",
+    "camera_configured": "1 if the camera is in the config",
+    "camera_up": "1 if the camera is neither silent nor frozen",
+    "camera_status": "1 for the camera's present status",
+    "camera_last_frame_timestamp_seconds": "When the camera's latest frame was labelled",
+    "camera_novelty": "How unlike the training pictures the latest frame is; over 1 is unfamiliar",
+    "zone_available": "1 if the zone's shares can be believed",
+    "zone_coverage_ratio": "The share of a zone that a class covers; absent while unavailable",
+    "zone_unknown_ratio": "The share of a zone that has no label",
+    "rule_active": "1 if the rule is on and 0 if off; absent while unknown",
+    "rule_value_ratio": "The share or ratio that the rule watches; absent while unknown",
+    "model_info": "The models in use",
+    "config_info": "A hash of the settings in use",
+    "ready": "1 if frames are being served",
+    "workers": "Worker processes that are warm",
+    "workers_busy": "Workers that are labelling a frame",
+    "requests_waiting": "Requests in the queue",
+    "replies_undelivered_total": "Replies whose client had gone or had stopped reading",
+    "memory_bytes": "Resident memory of the main process, and of all workers together",
+    "mqtt_connected": "1 if the MQTT broker is connected; absent without [mqtt]",
+}
+
+
+class _Samples:
+    def __init__(self) -> None:
+        self.families: dict[str, Metric] = {}
+
+    def add(self, metric: str, value: float, /, **labels: str) -> None:
+        if metric not in self.families:
+            kind = "counter" if metric.endswith("_total") else "gauge"
+            self.families[metric] = Metric(
+                f"textond_{metric.removesuffix('_total')}", _MEANINGS[metric], kind
+            )
+        self.families[metric].add_sample(f"textond_{metric}", labels, float(value))
+
+
+class StateCollector(Collector):
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+
+    def collect(self) -> Iterable[Metric]:
+        service, traffic, samples = self._service, self._service.traffic, _Samples()
+        with service.lock:  # so that a camera's counts add up in every scrape
+            settings, workers = traffic.settings, service.pool.workers
+            pids = [worker.process.pid for worker in workers]
+            samples.add("ready", service.is_ready)
+            samples.add("workers", len(service.pool.serving))
+            samples.add("workers_busy", sum(worker.job is not None for worker in workers))
+            samples.add("requests_waiting", traffic.scheduler.waiting_requests)
+            samples.add("replies_undelivered_total", traffic.replies.undelivered)
+            if service.mqtt:
+                samples.add("mqtt_connected", service.mqtt.connected)
+            _add_counts(samples, "", traffic.cameras.unnamed, 0)
+            for camera in traffic.cameras:
+                _add_counts(samples, camera.name, camera.counts, traffic.scheduler.pending(camera))
+                samples.add("camera_configured", camera.name in settings.plans, camera=camera.name)
+                _add_readings(samples, camera)
+        samples.add("config_info", 1, hash=settings.id)
+        for model in settings.models.values():
+            preset = str(model.info.options.get("preset", ""))
+            samples.add("model_info", 1, hash=model.info.id, file=model.path.name, preset=preset)
+        samples.add("memory_bytes", resident_bytes(os.getpid()), process="main")
+        samples.add("memory_bytes", sum(map(resident_bytes, pids)), process="workers")
+        return samples.families.values()
+
+
+def resident_bytes(pid: int) -> int:
+    try:
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
+    except OSError:  # it has just ended, or this is not Linux
+        return 0
+
+
+def _add_counts(samples: _Samples, camera: str, counts: Counts, pending: int) -> None:
+    samples.add("frames_received_total", counts.received, camera=camera)
+    samples.add("frames_published_total", counts.published, camera=camera)
+    samples.add("frames_pending", pending, camera=camera)
+    for reason, count in counts.dropped.items():
+        samples.add("frames_dropped_total", count, camera=camera, reason=reason)
+    for reason, count in counts.rejected.items():
+        samples.add("frames_rejected_total", count, camera=camera, reason=reason)
+
+
+def _add_readings(samples: _Samples, camera: Camera) -> None:
+    name = camera.name
+    samples.add("camera_up", camera.status in (OK, UNFAMILIAR), camera=name)
+    for status in STATUSES:
+        samples.add("camera_status", camera.status == status, camera=name, status=status)
+    if camera.last_result is not None and camera.latest is not None:
+        when = time.time() - (time.monotonic() - camera.last_result)
+        samples.add("camera_last_frame_timestamp_seconds", when, camera=name)
+        samples.add("camera_novelty", camera.latest[1].novelty, camera=name)
+    for zone, report in camera.zones().items():
+        samples.add("zone_available", report["available"], camera=name, zone=zone)
+        samples.add("zone_unknown_ratio", report["unknown"], camera=name, zone=zone)
+        for class_name, share in report["coverage"].items():
+            samples.add("zone_coverage_ratio", share, camera=name, zone=zone, **{"class": class_name})
+    for rule, report in camera.rule_report().items():
+        if report["state"] != UNKNOWN:
+            samples.add("rule_active", report["state"] == ON, camera=name, rule=rule)
+        if report["value"] is not None:
+            samples.add("rule_value_ratio", report["value"], camera=name, rule=rule)

@@ -1,0 +1,1 @@
+"""The main process: its loop, its sockets and its scheduler."""

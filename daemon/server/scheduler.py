@@ -1,0 +1,130 @@
+"""Who is next: a slot for each camera's newest frame, one queue of requests, and fair turns."""
+
+import itertools
+from collections import deque
+from dataclasses import dataclass, field
+
+from textond.client.protocol import Buffer, Header
+from textond.daemon.cameras.state import Camera
+from textond.daemon.config.settings import Plan
+from textond.daemon.workers.pool import Worker
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    header: Header
+    pixels: Buffer
+    arrived: float  # on the daemon's monotonic clock
+    camera: Camera | None = None  # None for a request
+    envelope: tuple[bytes, ...] = ()  # the way back to a request's sender
+    plan: Plan | None = None  # fixed when a worker takes the job
+    started: float = 0.0
+    retried: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class _Lane:
+    jobs: deque[Job] = field(default_factory=deque)
+    round: int = 0
+    in_flight: bool = False
+    worker: Worker[Job] | None = None
+    stream: int = 0
+
+
+class Scheduler:
+    """Work goes in rounds, in which each camera has one turn and all the requests together have one.
+
+    The order within a round is free, and is used to keep cameras with their last workers.
+    """
+
+    def __init__(self) -> None:
+        self.frame_bytes = 0
+        self.request_bytes = 0
+        self._lanes: dict[Camera, _Lane] = {}
+        self._requests = _Lane()
+        self._ready: list[_Lane] = []
+        self._round = 0
+        self._stream_numbers = itertools.count()
+
+    @property
+    def waiting_requests(self) -> int:
+        return len(self._requests.jobs)
+
+    @property
+    def has_ready(self) -> bool:
+        return bool(self._ready)
+
+    def pending(self, camera: Camera) -> int:
+        """How many of a camera's frames are waiting or being labelled."""
+        lane = self._lanes.get(camera)
+        return len(lane.jobs) + lane.in_flight if lane else 0
+
+    def add_frame(self, camera: Camera, job: Job, max_bytes: float) -> str | None:
+        """Fill the camera's slot. Returns the reason if that drops a frame: the older one, or this one."""
+        lane = self._lanes.get(camera) or self._lanes.setdefault(camera, _Lane())
+        total = self.frame_bytes + len(job.pixels) - (len(lane.jobs[0].pixels) if lane.jobs else 0)
+        if total > max_bytes:
+            return "memory"
+        self.frame_bytes = total
+        if lane.jobs:
+            lane.jobs[0] = job
+            return "superseded"
+        lane.jobs.append(job)
+        if not lane.in_flight:
+            self._line_up(lane)
+        return None
+
+    def add_request(self, job: Job, *, first: bool = False) -> None:
+        if not self._requests.jobs:
+            self._line_up(self._requests)
+        self._requests.jobs.insert(0 if first else len(self._requests.jobs), job)
+        self.request_bytes += len(job.pixels)
+
+    def take(self, idle: list[Worker[Job]]) -> tuple[Job, Worker[Job], int]:
+        """The next job, its worker and its stream's number. Needs `has_ready` and an idle worker."""
+        lane = min(self._ready, key=lambda lane: (lane.round, lane.worker not in idle))
+        self._ready.remove(lane)
+        self._round, lane.round = lane.round, lane.round + 1
+        job = lane.jobs.popleft()
+        # The worker that has rested longest is the least likely to be wanted by another camera.
+        worker = lane.worker if lane.worker in idle else min(idle, key=lambda worker: worker.since)
+        assert worker is not None
+        if lane is self._requests:
+            self.request_bytes -= len(job.pixels)
+            if lane.jobs:
+                self._line_up(lane)
+        else:
+            self.frame_bytes -= len(job.pixels)
+            if worker is not lane.worker:
+                lane.worker, lane.stream = worker, next(self._stream_numbers)
+            lane.in_flight = True
+        return job, worker, lane.stream
+
+    def finish(self, camera: Camera) -> None:
+        """The camera's frame is out of its worker's hands, so its next may go."""
+        lane = self._lanes[camera]
+        lane.in_flight = False
+        if lane.jobs:
+            self._line_up(lane)
+
+    def restart_stream(self, camera: Camera) -> None:
+        """Let the camera's next frame reuse nothing."""
+        if lane := self._lanes.get(camera):
+            lane.stream = next(self._stream_numbers)
+
+    def forget(self, camera: Camera) -> None:
+        self._lanes.pop(camera, None)
+
+    def clear(self) -> list[Job]:
+        """Remove and return everything that is waiting."""
+        jobs: list[Job] = []
+        for lane in (self._requests, *self._lanes.values()):
+            jobs += lane.jobs
+            lane.jobs.clear()
+        self._ready.clear()
+        self.frame_bytes = self.request_bytes = 0
+        return jobs
+
+    def _line_up(self, lane: _Lane) -> None:
+        lane.round = max(lane.round, self._round)  # a quiet camera saves up no turns
+        self._ready.append(lane)

@@ -1,0 +1,1 @@
+"""Where `textond send` gets its frames."""

@@ -1,0 +1,59 @@
+"""What the daemon and its workers say to each other."""
+
+from typing import Any, NamedTuple
+
+from textond.client.protocol import Header
+from textond.pipeline.zones.polygons import Polygon, Shares
+
+# Named tuples travel as plain ones: pickle would look their classes up at both ends, for every frame.
+Flat = tuple[Any, ...]
+
+
+class Task(NamedTuple):
+    """Label the frame in the message's payload."""
+
+    header: Header
+    model: str
+    max_pixels: int
+    zones: dict[str, Polygon]
+    labels_size: str
+    labels_encoding: str
+    confidence: bool
+    min_confidence: float
+    max_raw_bytes: float = float("inf")  # larger maps come back as PNG
+    stream: int | None = None  # tasks with the same number may reuse each other's work
+
+    def flatten(self) -> Flat:
+        return tuple(self.header), *self[1:]
+
+    @classmethod
+    def restore(cls, flat: Flat) -> "Task":
+        return cls(Header(*flat[0]), *flat[1:])
+
+
+class Outcome(NamedTuple):
+    """A labelled frame. The payload holds the label map, then the confidence map if there is one."""
+
+    whole: Shares
+    zones: dict[str, Shares]
+    frame_size: tuple[int, int]  # width, height
+    map_size: tuple[int, int]
+    encoding: str
+    labels_bytes: int
+    novelty: float
+    recomputed: float
+    fingerprint: int
+    timings: dict[str, float]
+
+    def flatten(self) -> Flat:
+        return tuple(self.whole), {name: tuple(shares) for name, shares in self.zones.items()}, *self[2:]
+
+    @classmethod
+    def restore(cls, flat: Flat) -> "Outcome":
+        return cls(Shares(*flat[0]), {name: Shares(*shares) for name, shares in flat[1].items()}, *flat[2:])
+
+
+class Warm(NamedTuple):
+    """A worker has loaded its models and will label its first frame at full speed."""
+
+    filled_cache: bool  # it compiled kernels, which a later worker need only load

@@ -1,0 +1,147 @@
+"""A worker process: run with the descriptors SOCKET and MEMORY, it labels the frames of that channel."""
+
+import contextlib
+import gc
+import signal
+import socket
+import sys
+import time
+import traceback
+from collections import OrderedDict
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numba.core.event import install_recorder
+
+from textond.client import protocol
+from textond.client.protocol import Buffer, FrameError, Header
+from textond.daemon.workers.allocator import keep_freed_buffers
+from textond.daemon.workers.channel import Channel
+from textond.daemon.workers.decoding import decode, fingerprint
+from textond.daemon.workers.tasks import Outcome, Task, Warm
+from textond.pipeline import Segmentation, Segmenter
+from textond.pipeline.arrays import U8
+from textond.pipeline.errors import InputError
+from textond.pipeline.host.threads import use_one_thread
+from textond.pipeline.stream import MAX_SECONDS, Stream
+from textond.pipeline.zones.coverage import measure
+from textond.pipeline.zones.polygons import Polygon
+
+_MOST_STREAMS = 64
+# Label maps shrink a hundredfold with no filter, and are then five times quicker to decode.
+_PNG_OPTIONS = [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
+
+
+class _Kept(NamedTuple):
+    number: int
+    stream: Stream
+    used: float
+
+
+class Labeller:
+    def __init__(self, models: dict[str, bytes]) -> None:
+        self._segmenters = {model: Segmenter.from_bytes(data) for model, data in models.items()}
+        self._streams: OrderedDict[str, _Kept] = OrderedDict()  # by camera, least recently used first
+
+    def warm_up(self) -> None:
+        """Compile every kernel, and load every decoder by the path that real frames take."""
+        picture = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
+        zones: dict[str, Polygon] = {"": ((0.0, 0.0), (1.0, 0.0), (0.0, 1.0))}
+        for model, segmenter in self._segmenters.items():
+            segmenter.warm_up()
+            frames = {"bgr8": picture.data.cast("B")}
+            frames |= {name: cv2.imencode(f".{name}", picture)[1].data for name in protocol.SIGNATURES}
+            for encoding, pixels in frames.items():
+                header = Header("", encoding, 64, 48)
+                self.label(Task(header, model, picture.size, zones, "frame", "png", False, 0.0), pixels)
+
+    def label(self, task: Task, pixels: Buffer) -> tuple[Outcome, Buffer]:
+        started = time.perf_counter()
+        bgr = decode(task.header, pixels, task.max_pixels)
+        checksum = fingerprint(bgr)
+        decoded = time.perf_counter()
+        result = self._segment(task, bgr)
+        segmented = time.perf_counter()
+        whole, zones = measure(result.labels, len(self._segmenters[task.model].classes), task.zones)
+        measured = time.perf_counter()
+        maps = [result.labels] if result.confidence is None else [result.labels, result.confidence]
+        encoding = "png" if result.labels.size * len(maps) > task.max_raw_bytes else task.labels_encoding
+        encoded = [_encode(plane, encoding) for plane in maps]
+        timings = {"decode": decoded - started, **result.timings, "zones": measured - segmented}
+        timings["encode"] = time.perf_counter() - measured
+        outcome = Outcome(
+            frame_size=(bgr.shape[1], bgr.shape[0]),
+            map_size=(result.labels.shape[1], result.labels.shape[0]),
+            encoding=encoding,
+            labels_bytes=len(encoded[0]),
+            whole=whole,
+            zones=zones,
+            novelty=float(result.novelty),
+            recomputed=float(result.recomputed),
+            fingerprint=checksum,
+            timings=timings,
+        )
+        return outcome, encoded[0] if len(encoded) == 1 else b"".join(encoded)
+
+    def _segment(self, task: Task, bgr: U8) -> Segmentation:
+        segmenter, camera = self._segmenters[task.model], task.header.camera
+        wishes: dict[str, Any] = {"confidence": task.confidence, "min_confidence": task.min_confidence}
+        wishes["full_size"] = task.labels_size == "frame"
+        if task.stream is None:
+            return segmenter.segment(bgr, **wishes)
+        kept, now = self._streams.pop(camera, None), time.monotonic()
+        stream = kept.stream if kept and kept.number == task.stream else segmenter.stream()
+        self._streams[camera] = _Kept(task.stream, stream, now)
+        # After MAX_SECONDS a stream would start afresh anyway.
+        while (
+            len(self._streams) > _MOST_STREAMS or now - next(iter(self._streams.values())).used > MAX_SECONDS
+        ):
+            self._streams.popitem(last=False)
+        return stream.segment(bgr, **wishes)
+
+
+def _encode(plane: U8, encoding: str) -> Buffer:
+    if encoding == "png":
+        return cv2.imencode(".png", plane, _PNG_OPTIONS)[1].data
+    return plane.ravel().data
+
+
+def serve(channel: Channel) -> None:
+    """Load the models that the first message holds, then answer each task with an Outcome or an error."""
+    labeller = None
+    while True:
+        message, payload = channel.receive()
+        try:
+            if labeller is None:
+                with install_recorder("numba:compile") as compilations:
+                    labeller = Labeller(message)
+                    labeller.warm_up()
+                cached = [event.data["dispatcher"].stats.cache_path for _, event in compilations.buffer]
+                gc.freeze()  # a full collection over numba's objects would stall a frame
+                channel.send(Warm(filled_cache=any(cached)))
+            else:
+                outcome, maps = labeller.label(Task.restore(message), payload)
+                channel.send(outcome.flatten(), maps)
+                del maps  # an idle worker holds no frame
+        except ConnectionError:
+            raise
+        except FrameError as error:
+            channel.send(error)
+        except InputError as error:
+            channel.send(FrameError("bad_image", str(error)))
+        except MemoryError:
+            channel.send(FrameError("too_large", "there is not enough memory for this frame"))
+        except Exception as error:
+            traceback.print_exc(limit=-2)
+            channel.send(FrameError("internal", f"{type(error).__name__}: {error}"))
+
+
+if __name__ == "__main__":
+    use_one_thread()
+    keep_freed_buffers()
+    # Where the train extra has brought SciPy, numba loads its BLAS, which no kernel calls: 13 MB a worker.
+    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # meant for the daemon, if it reaches the whole service
+    with contextlib.suppress(EOFError, ConnectionError):  # the daemon has gone, or needs this worker no more
+        serve(Channel(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2])))

@@ -1,0 +1,1 @@
+"""Labelling archives of files, on every core or on a cluster."""

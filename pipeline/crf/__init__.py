@@ -1,0 +1,1 @@
+"""From unary scores to labels: the conditional random field, on the grid, on pixels or on regions."""

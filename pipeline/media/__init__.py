@@ -1,0 +1,1 @@
+"""Reading pictures and videos, and drawing labels over them."""

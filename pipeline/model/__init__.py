@@ -1,0 +1,1 @@
+"""What a model holds, and the file that stores it."""

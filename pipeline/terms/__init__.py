@@ -1,0 +1,1 @@
+"""Unary terms: each gives every cell of the grid a score for each class."""

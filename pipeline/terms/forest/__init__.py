@@ -1,0 +1,1 @@
+"""Randomised trees on covariance descriptors (Kluckner et al.)."""

@@ -1,0 +1,1 @@
+"""A frozen convolutional network's features under a small classifier."""

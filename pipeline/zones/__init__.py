@@ -1,0 +1,1 @@
+"""Zones on a frame, and the share of each class in them."""

@@ -1,0 +1,51 @@
+"""A picture of how a model gets to its labels, stage by stage."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+
+from textond.pipeline import Segmenter
+from textond.pipeline.arrays import U8
+from textond.pipeline.crf.regions import partition_frame
+from textond.pipeline.media.overlay import legend, tint
+
+# The order in which the papers add them to the unary terms.
+_STEPS = ("location", "regions", "edges", "colour", "context", "borders")
+_COLUMNS = 3
+
+
+def stages_of(segmenter: Segmenter) -> dict[str, Segmenter]:
+    """The model with its unary terms alone, then with each further step in turn."""
+    later = [step for step in _STEPS if step in segmenter.switches]
+    unaries = " + ".join(term for term in segmenter.switches if term not in later)
+    titles = [unaries, *(f"+ {step}" for step in later)]
+    return {title: segmenter.without(*later[done:]) for done, title in enumerate(titles)}
+
+
+def draw_stages(segmenter: Segmenter, bgr: U8) -> U8:
+    frame = segmenter.prepare(bgr)
+    picture = frame.bgr[: frame.height, : frame.width]
+    panels, seen = {"frame": picture}, set[int]()
+    for title, stage in stages_of(segmenter).items():
+        if title == "+ regions":
+            found = partition_frame(frame, segmenter.scores(frame), len(segmenter.classes))
+            entropy = found.entropies[found.regions[: frame.height, : frame.width]]
+            doubt = cv2.convertScaleAbs(entropy, alpha=255 / np.log(len(segmenter.classes)))
+            panels["entropy of regions"] = cast(U8, cv2.applyColorMap(doubt, cv2.COLORMAP_MAGMA))
+        labels = stage.segment(bgr).working_labels
+        panels[title] = tint(picture, labels, segmenter.colours)
+        seen.update(np.unique(labels).tolist())
+    tiles = [_captioned(panel, title) for title, panel in panels.items()]
+    tiles += [np.full_like(tiles[0], 255)] * (-len(tiles) % _COLUMNS)
+    sheet = np.vstack(
+        [np.hstack(tiles[start : start + _COLUMNS]) for start in range(0, len(tiles), _COLUMNS)]
+    )
+    return np.vstack([sheet, legend(sorted(seen), segmenter.classes, segmenter.colours, sheet.shape[1])])
+
+
+def _captioned(panel: U8, title: str) -> U8:
+    tile = cv2.copyMakeBorder(panel, 24, 2, 2, 2, cv2.BORDER_CONSTANT, value=(255, 255, 255))
+    return cast(
+        U8, cv2.putText(tile, title, (4, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
+    )

@@ -1,0 +1,1 @@
+"""Learning a classifier on a pretrained network's features."""

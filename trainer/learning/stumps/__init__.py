@@ -1,0 +1,1 @@
+"""Learning texton codebooks and boosted stumps."""
