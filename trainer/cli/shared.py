@@ -1,0 +1,51 @@
+"""The arguments and options that several subcommands take, and how they print."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+EXISTING = click.Path(exists=True, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+
+datasets_argument = click.argument("datasets", metavar="DATASET...", nargs=-1, required=True, type=EXISTING)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on standard output.")
+workers_option = click.option(
+    "--workers", metavar="N", type=click.IntRange(1), help="Processes to use. [default: every core]"
+)
+
+# One for each field of `Reading`, under the field's name.
+_READING_OPTIONS = (
+    click.option(
+        "--background",
+        type=click.Choice(["class", "unknown"]),
+        help="What unmarked pixels are. [default: unknown for shapes; a class where masks list 'background']",
+    ),
+    click.option("--ignore-strays", is_flag=True, help="Read mask values of no class as unlabelled."),
+)
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options on how to read data sets. It receives them as one argument, `reading`."""
+
+    @wraps(command)
+    def with_reading(**arguments: Any) -> None:
+        from textond.trainer.datasets import Reading
+
+        reading = Reading(**{field.name: arguments.pop(field.name) for field in fields(Reading)})
+        command(reading=reading, **arguments)
+
+    decorated: Callable[..., None] = with_reading
+    for option in reversed(_READING_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def say(lines: Iterable[str], *, err: bool = False) -> None:
+    """Print lines, which may hold file names that are not valid text."""
+    for line in lines:
+        click.echo(click.format_filename(line), err=err)
