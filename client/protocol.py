@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import msgpack
 
+from textond.client.encodings import ENCODINGS, RAW, SIGNATURES
+
 VERSION = 1
 MAX_HEADER_BYTES = 16_384  # msgpack can unpack to 72 times its size, so this is checked first
 MAX_CAMERA_BYTES = 255
 WORTH_NOT_COPYING = 500_000  # bytes; below this, waking pyzmq's clean-up thread costs more than a copy
 
-BITS_PER_PIXEL = {"bgr8": 24, "rgb8": 24, "gray8": 8, "nv12": 12, "yuyv": 16}
-SIGNATURES = {"jpeg": b"\xff\xd8", "png": b"\x89PNG\r\n\x1a\n"}
-ENCODINGS = (*BITS_PER_PIXEL, *SIGNATURES)
 LABEL_ENCODINGS = ("raw", "png")
 LABEL_SIZES = ("frame", "working", "none")
 
@@ -77,6 +76,7 @@ def unpack_header(parts: Sequence[Buffer]) -> Fields:
 
 
 def check_header_size(header: Buffer) -> None:
+    """Refuse a header that is too large to parse safely."""
     if len(header) > MAX_HEADER_BYTES:
         raise FrameError("too_large", f"the header has {len(header)} bytes; the limit is {MAX_HEADER_BYTES}")
 
@@ -120,6 +120,7 @@ def split_topic(message: Buffer) -> tuple[bytes, memoryview]:
 
 
 def is_camera_name(name: object) -> bool:
+    """Whether this can name a camera, and so stand in a topic."""
     if type(name) is not str or "\0" in name:
         return False
     try:
@@ -141,9 +142,10 @@ def _check_pixels(header: Header, pixels: Buffer) -> None:
         return
     if width is None or height is None:
         raise FrameError("bad_header", f"{encoding} needs 'width' and 'height'")
-    if (encoding == "nv12" and (width % 2 or height % 2)) or (encoding == "yuyv" and width % 2):
+    layout = RAW[encoding]
+    if width % layout.block[0] or height % layout.block[1]:
         raise FrameError("bad_header", f"{encoding} pairs its pixels, so it cannot be {width}x{height}")
-    expected = width * height * BITS_PER_PIXEL[encoding] // 8
+    expected = width * height * layout.bits_per_pixel // 8
     if len(pixels) != expected:
         raise FrameError(
             "bad_length",
@@ -166,7 +168,8 @@ def _one_of(choices: tuple[str, ...]) -> tuple[Any, str]:
     return choices.__contains__, "one of " + ", ".join(choices)
 
 
-_SIDE = (lambda value: type(value) is int and value > 0, "a positive integer")
+# JSON, unlike msgpack, has integers that are too long even to print.
+_SIDE = (lambda value: type(value) is int and 0 < value < 2**64, "a positive integer")
 _KEYS: dict[str, tuple[Any, str]] = {
     "camera": (is_camera_name, f"a string of 1 to {MAX_CAMERA_BYTES} bytes without NUL"),
     "encoding": _one_of(ENCODINGS),

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from textond.client import endpoints, protocol
 from textond.client.connection import HEARTBEATS, Connection, Keys, Socket
+from textond.client.encodings import RAW, SIGNATURES
 from textond.client.protocol import Buffer, FrameError, Header
 from textond.client.results import Result
 
-Picture = NDArray[np.uint8] | Buffer
+Pixels = NDArray[np.uint8] | Buffer
 
 _HEADER_KEYS = frozenset(Header._fields)
-_CHANNELS = {"bgr8": 3, "rgb8": 3, "gray8": 1, "nv12": 1, "yuyv": 2}
 
 
 class Sender(Connection):
@@ -38,7 +38,7 @@ class Sender(Connection):
 
     def send(
         self,
-        picture: Picture,
+        picture: Pixels,
         encoding: str | None = None,
         *,
         width: int | None = None,
@@ -75,7 +75,7 @@ class Client(Connection):
         self._timeouts: dict[int, int] = {}
 
     def segment(
-        self, picture: Picture, encoding: str | None = None, *, camera: str = "request", **header: Any
+        self, picture: Pixels, encoding: str | None = None, *, camera: str = "request", **header: Any
     ) -> Result:
         """Label a picture (see Sender). Raises FrameError if it is refused, TimeoutError if nobody answers.
 
@@ -108,13 +108,13 @@ def _send(socket: Socket, parts: list[Buffer], *, copy: bool) -> None:
     socket.send(parts[1], 0, copy)
 
 
-def frame_parts(picture: Picture, encoding: str | None, **header: Any) -> list[Buffer]:
+def frame_parts(picture: Pixels, encoding: str | None, **header: Any) -> list[Buffer]:
     """The two parts of a frame."""
     if isinstance(picture, np.ndarray):
         if picture.dtype != np.uint8 or picture.size == 0:
             raise FrameError("bad_image", f"expected uint8 pixels, not {picture.dtype} {picture.shape}")
         pixels = np.ascontiguousarray(picture).data.cast("B")
-        if picture.ndim > 1 and encoding not in protocol.SIGNATURES:
+        if picture.ndim > 1 and encoding not in SIGNATURES:
             encoding, header["width"], header["height"] = _describe(picture.shape, encoding)
     elif isinstance(picture, Buffer):
         pixels = memoryview(picture).cast("B")
@@ -136,6 +136,8 @@ def _describe(shape: tuple[int, ...], encoding: str | None) -> tuple[str, int, i
     rows, width, *rest = shape
     channels = rest or [1]
     encoding = encoding or ("gray8" if channels == [1] else "bgr8")
-    if encoding in _CHANNELS and channels != [_CHANNELS[encoding]]:
+    if encoding not in RAW:  # the check of the header names the choices
+        return encoding, width, rows
+    if channels != [RAW[encoding].channels]:
         raise FrameError("bad_image", f"an array of shape {shape} is not {encoding}")
-    return encoding, width, rows * 2 // 3 if encoding == "nv12" else rows
+    return encoding, width, RAW[encoding].height(rows)

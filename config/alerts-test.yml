@@ -53,11 +53,11 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'textond_camera_status{instance="a",camera="drive",status="unfamiliar"}', values: 1x1300}
-      - {series: 'textond_camera_status{instance="b",camera="drive",status="unfamiliar"}', values: 0x300 1x1000}
+      - {series: 'textond_camera_status{instance="a",camera="drive",status="unfamiliar"}', values: 1x15}
+      - {series: 'textond_camera_status{instance="b",camera="drive",status="unfamiliar"}', values: 0x8 1x7}
     alert_rule_test:
       - alertname: TextondCameraUnfamiliar
-        eval_time: 21h
+        eval_time: 12m
         exp_alerts:
           - exp_labels: {instance: a, severity: warning, camera: drive, status: unfamiliar}
             exp_annotations: {summary: "Camera drive on a sees nothing that its model knows"}

@@ -30,10 +30,10 @@ groups:
         annotations:
           summary: "Camera {{ $labels.camera }} on {{ $labels.instance }} sends only one picture"
 
-      # Longer than a winter night, which is unfamiliar to a model that was trained by day.
+      # By now its rules have stopped working. If it fires every night, label some night pictures.
       - alert: TextondCameraUnfamiliar
         expr: textond_camera_status{status="unfamiliar"} == 1
-        for: 20h
+        for: 10m
         labels: {severity: warning}
         annotations:
           summary: "Camera {{ $labels.camera }} on {{ $labels.instance }} sees nothing that its model knows"

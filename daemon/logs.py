@@ -18,15 +18,19 @@ def printable(text: str) -> str:
 class RateLimit(logging.Filter):
     """Passes `burst` records of each kind in each period, and later says how many were left out.
 
-    A record's kind is its format string, and `extra={"kind": ...}` if that is given.
+    A record's kind is its format string, and `extra={"kind": ...}` if that is given. Records
+    about a camera give its name there, so that no camera can use up another's share.
     """
 
     def __init__(self, burst: int = 10, period: float = 60, clock: Callable[[], float] = time.monotonic):
         self._burst, self._period, self._clock = burst, period, clock
-        self._windows: dict[Hashable, tuple[float, int]] = {}
+        self._windows: dict[Hashable, tuple[float, int]] = {}  # each kind's start and count
+        self._next_sweep = 0.0
 
     def filter(self, record: logging.LogRecord) -> bool:
         kind, now = (record.msg, getattr(record, "kind", None)), self._clock()
+        if now >= self._next_sweep:
+            self._sweep(now)
         start, count = self._windows.get(kind, (now, 0))
         if now - start >= self._period:
             if count > self._burst:
@@ -34,6 +38,15 @@ class RateLimit(logging.Filter):
             start, count = now, 0
         self._windows[kind] = start, count + 1
         return count < self._burst
+
+    def _sweep(self, now: float) -> None:
+        """Forget old kinds, as camera names come and go. One with a count to report is kept longer."""
+        self._next_sweep = now + self._period
+        self._windows = {
+            kind: (start, count)
+            for kind, (start, count) in self._windows.items()
+            if now - start < self._period * (60 if count > self._burst else 1)
+        }
 
 
 class _OneLine(logging.Formatter):

@@ -34,17 +34,33 @@ class RuleState:
         self.value: float | None = None
         self._candidate: str | None = None
         self._candidate_since = 0.0
+        self._doubted_since: float | None = None
 
     def update(self, value: float | None, now: float) -> str | None:
-        """Take a reading; None holds the state. Returns the previous state if this one changed it."""
+        """Take a reading, or None for doubt, which holds the state. Returns the old state if it changes."""
         self.value = value
         verdict = None if value is None else self._verdict(value)
         if verdict != self._candidate:
             self._candidate, self._candidate_since = verdict, now
-        if verdict is None or verdict == self.state or now - self._candidate_since < self.rule.hold:
+        if verdict is None:
+            if self._doubted_since is None:
+                self._doubted_since = now
             return None
-        previous, self.state = self.state, verdict
-        return previous
+        # A contrary reading does not end the doubt: scattered ones would keep the old state for ever.
+        if verdict != self.state and now - self._candidate_since < self.rule.hold:
+            return None
+        self._doubted_since = None
+        return self._become(verdict)
+
+    def expire(self, now: float, max_doubt: float) -> str | None:
+        """Give up a state that has been held through doubt for too long. Returns it, if so."""
+        if self.value is None and self._doubted_since is not None and now - self._doubted_since > max_doubt:
+            return self._become(UNKNOWN)
+        return None
+
+    def _become(self, state: str) -> str | None:
+        previous, self.state = self.state, state
+        return None if previous == state else previous
 
     def _verdict(self, value: float) -> str:
         rule = self.rule

@@ -1,10 +1,12 @@
 """What the daemon knows about each camera: its counts, whether to believe it, its zones and rules."""
 
+import itertools
 import time
 from collections import Counter
 from collections.abc import Iterator
 
 from textond.client.protocol import Fields, FrameError
+from textond.daemon.cameras.cadence import Cadence
 from textond.daemon.cameras.rules import UNKNOWN, RuleState, rule_value
 from textond.daemon.config.settings import Plan, Settings
 from textond.daemon.logs import log
@@ -47,11 +49,14 @@ class Counts:
 
 
 class Camera:
+    """One source of live frames. Every method takes the time, from a monotonic clock."""
+
     def __init__(self, name: str, plan: Plan, now: float) -> None:
         self.name = name
         self.plan = plan
         self.counts = Counts()
         self.status = SILENT
+        self.cadence = Cadence(plan.camera)
         self.rules = {name: RuleState(rule) for name, rule in plan.camera.rules.items()}
         self.last_frame = now
         self.last_result: float | None = None
@@ -59,7 +64,7 @@ class Camera:
         self.stage_seconds: Counter[str] = Counter()
         self.barred_until = now
         self._losses_in_a_row = 0
-        self._last_change = now
+        self._event_numbers = itertools.count(1)
 
     def replan(self, plan: Plan) -> None:
         """Adopt new settings. A rule keeps its state if neither it nor its zone has changed."""
@@ -71,41 +76,42 @@ class Camera:
             and new.zones.get(state.rule.zone or "") == old.zones.get(state.rule.zone or "")
         }
         self.rules = {name: kept.get(name) or RuleState(rule) for name, rule in new.rules.items()}
-        self.plan = plan
+        self.plan, self.cadence.config = plan, new
 
     def observe(self, plan: Plan, outcome: Outcome, now: float) -> list[Fields]:
         """Take in a frame that was labelled under `plan`. Returns the events that it causes."""
-        if self.latest is None or outcome.fingerprint != self.latest[1].fingerprint:
-            self._last_change = now
+        events = self.tend(now) if self.cadence.is_silent(now) else []
+        self.cadence.record(outcome.fingerprint, now)
         self.latest, self.last_result, self._losses_in_a_row = (plan, outcome), now, 0
-        frozen = now - self._last_change > plan.camera.frozen_after
-        events = self._become(FROZEN if frozen else judge(plan, outcome))
+        events += self._become(FROZEN if self.cadence.is_frozen else judge(plan, outcome), now)
         if self.status != OK or plan is not self.plan:  # a frame from before a reload fits no new rule
             return events
         for name, state in self.rules.items():
             shares = outcome.whole if state.rule.zone is None else outcome.zones[state.rule.zone]
             if previous := state.update(rule_value(state.rule, shares, plan.model.classes), now):
-                log.info("camera %r: rule %r is %s", self.name, name, state.state)
-                details = {"rule": name, "zone": state.rule.zone, "value": state.value}
-                events.append(self._event("rule", previous, state.state) | details)
+                events.append(self._rule_event(name, previous))
+        return events
+
+    def tend(self, now: float) -> list[Fields]:
+        """Notice silence, and rules that have been in doubt for too long. Returns the events."""
+        events = self._become(SILENT, now) if self.cadence.is_silent(now) else []
+        max_doubt = self.cadence.max_doubt
+        for name, state in self.rules.items():
+            if previous := state.expire(now, max_doubt):
+                events.append(self._rule_event(name, previous))
         return events
 
     def lose_frame(self, now: float) -> None:
-        """A worker was lost with this camera's frame. If it is to blame, it must not take all the others."""
+        """A worker was lost with this camera's frame. Repeated losses bar it, to protect other cameras."""
         self.counts.dropped["worker_lost"] += 1
         self._losses_in_a_row += 1
         if self._losses_in_a_row >= _LOSSES_TO_BAR:
-            log.error(
-                "frames from camera %r keep ending workers; barring it for %d s", self.name, _BAR_SECONDS
-            )
+            message = "frames from camera %r keep ending workers; barring it for %d s"
+            log.error(message, self.name, _BAR_SECONDS, extra={"kind": self.name})
             self.barred_until = now + _BAR_SECONDS
 
-    def check_silence(self, now: float) -> list[Fields]:
-        if self.last_result is not None and now - self.last_result > self.plan.camera.silent_after:
-            return self._become(SILENT)
-        return []
-
     def zones(self) -> dict[str, Fields]:
+        """The zones' present shares, in the form that results have."""
         if self.status != OK or self.latest is None or self.latest[0] is not self.plan:
             return zone_report(self.plan, None)
         return zone_report(*self.latest)
@@ -118,20 +124,27 @@ class Camera:
             for name, state in self.rules.items()
         }
 
-    def _become(self, status: str) -> list[Fields]:
+    def _become(self, status: str, now: float) -> list[Fields]:
         previous, self.status = self.status, status
         if status == previous:
             return []
         if status != OK:
             for state in self.rules.values():
-                state.update(None, 0.0)
-        log.info("camera %r is %s", self.name, status)
+                state.update(None, now)
+        log.info("camera %r is %s", self.name, status, extra={"kind": self.name})
         if not (self.plan.camera.zones or self.rules):
             return []
         return [self._event("status", previous, status)]
 
+    def _rule_event(self, name: str, previous: str) -> Fields:
+        rule = self.rules[name]
+        log.info("camera %r: rule %r is %s", self.name, name, rule.state, extra={"kind": (self.name, name)})
+        details = {"rule": name, "zone": rule.rule.zone, "value": rule.value}
+        return self._event("rule", previous, rule.state) | details
+
     def _event(self, kind: str, previous: str, state: str) -> Fields:
-        return {"camera": self.name, "type": kind, "previous": previous, "state": state, "time": time.time()}
+        change = {"type": kind, "previous": previous, "state": state}
+        return {"camera": self.name, "number": next(self._event_numbers), "time": time.time(), **change}
 
 
 class Cameras:
@@ -146,9 +159,11 @@ class Cameras:
         return iter(self._by_name.values())
 
     def get(self, name: str) -> Camera | None:
+        """The camera of that name, if it is known."""
         return self._by_name.get(name)
 
     def configure(self, settings: Settings, now: float) -> None:
+        """Adopt new settings, and add the cameras that they list."""
         self._settings = settings
         for camera in self:
             if (plan := settings.plan(camera.name)) != camera.plan:
@@ -172,4 +187,5 @@ class Cameras:
         return [each for each in self if each.last_frame < since and each.name not in self._settings.plans]
 
     def forget(self, camera: Camera) -> None:
+        """Drop a camera and its counts."""
         del self._by_name[camera.name]

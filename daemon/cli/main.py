@@ -1,6 +1,5 @@
 """The `textond` command. Heavy modules are imported inside each command, so that `--help` is quick."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ from textond.daemon.cli.send import send
 from textond.daemon.cli.watch import watch
 from textond.pipeline.errors import InputError
 from textond.pipeline.host.commands import PlainErrors, counted
+from textond.pipeline.host.threads import use_one_thread
 
 if TYPE_CHECKING:
     from textond.daemon.config.settings import Settings
@@ -71,8 +71,7 @@ def _loader(config_path: Path | None, flags: dict[str, Any]) -> Callable[[], "Se
 @_daemon_options
 def serve(config_path: Path | None, **flags: Any) -> None:
     """Run the daemon. Flags override the config; SIGHUP reloads the config and the models."""
-    # This process does no arithmetic, and its workers inherit the setting before they import anything.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+    use_one_thread()  # workers inherit the limits before they import anything
     from textond.daemon.logs import start_logging
     from textond.daemon.server import service
 

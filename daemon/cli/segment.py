@@ -11,7 +11,7 @@ from textond.pipeline.errors import InputError
 from textond.pipeline.host.commands import counted
 
 if TYPE_CHECKING:
-    from textond.daemon.config.schema import Camera
+    from textond.daemon.config.schema import CameraConfig
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -103,7 +103,7 @@ def _say(text: str) -> None:
     click.echo(click.format_filename(text))  # a file's name need not be valid text
 
 
-def _camera(config_path: Path | None, name: str | None) -> "Camera | None":
+def _camera(config_path: Path | None, name: str | None) -> "CameraConfig | None":
     if config_path is None:
         if name is not None:
             raise click.UsageError("--camera needs --config")

@@ -78,7 +78,7 @@ def send(
     elif follow:
         if not Path(inputs[0]).is_dir():
             raise InputError(f"{inputs[0]} is not a folder")
-        frames = sources.arriving_frames(Path(inputs[0]), fps, settings.silent_after)
+        frames = sources.arriving_frames(Path(inputs[0]), fps, settings.silent_after or 30)
     else:
         frames = sources.recorded_frames([Path(each) for each in inputs], fps, unreadable, loop=loop)
     endpoint, keys = find_daemon(config, "frames", endpoint, key, server_key)

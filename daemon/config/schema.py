@@ -1,7 +1,6 @@
 """The keys of textond.toml, with their types and defaults. config/textond.toml explains each."""
 
 import os
-import socket
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -60,6 +59,7 @@ Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
+PositiveOrInfinite = Annotated[Positive, Field(allow_inf_nan=True)]
 Count = Annotated[int, Field(gt=0, strict=True)]
 Corners = Annotated[tuple[tuple[float, float], ...], Field(max_length=1000), AfterValidator(_polygon)]
 Endpoints = Annotated[
@@ -68,13 +68,17 @@ Endpoints = Annotated[
 
 
 class Section(BaseModel):
+    """A table of the config file. Unknown keys are errors."""
+
     # Inputs stay out of errors because some are passwords.
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )
 
 
-class Sockets(Section):
+class SocketsConfig(Section):
+    """`[sockets]`: where the daemon listens, and who may connect."""
+
     frames: Annotated[Endpoints, Field(min_length=1)] = (endpoints.FRAMES,)
     labels: Annotated[Endpoints, Field(min_length=1)] = (endpoints.LABELS,)
     requests: Annotated[Endpoints, Field(min_length=1)] = (endpoints.REQUESTS,)
@@ -104,12 +108,16 @@ class Sockets(Section):
         return self
 
 
-class Http(Section):
+class HttpConfig(Section):
+    """`[http]`: metrics, health checks and the live page."""
+
     listen: Annotated[str, AfterValidator(addresses.check_http)] = endpoints.HTTP
     password: Annotated[SecretStr, Field(min_length=1)] | None = None
 
 
 class Limits(Section):
+    """`[limits]`: sizes, queues and time-outs."""
+
     message_mb: Annotated[Positive, Field(le=2000)] = 128
     megapixels: Positive = 40
     cameras: Count = 500
@@ -121,7 +129,7 @@ class Limits(Section):
     stuck_after: Positive = 10
 
 
-class Live(Section):
+class LiveConfig(Section):
     """How live frames are treated. `[live]` sets these for all cameras, and each camera may differ."""
 
     reuse: bool = True
@@ -129,12 +137,16 @@ class Live(Section):
     labels_encoding: Literal["raw", "png"] = "raw"
     confidence: bool = False
     min_confidence: Fraction = 0.0
-    max_novelty: Annotated[Positive, Field(allow_inf_nan=True)] = 1.0
-    silent_after: Positive = 30
-    frozen_after: Annotated[Positive, Field(allow_inf_nan=True)] = 120
+    max_novelty: PositiveOrInfinite = 1.0
+    # Left out, these follow the camera's cadence.
+    silent_after: Positive | None = None
+    frozen_after: PositiveOrInfinite | None = None
+    max_doubt: PositiveOrInfinite | None = None
 
 
 class Rule(Section):
+    """`[cameras.NAME.rules.NAME]`: a threshold on the share of some classes in a zone."""
+
     zone: str | None = None
     classes: Annotated[Names, Field(min_length=1)]
     out_of: Names = ()
@@ -159,7 +171,9 @@ class Rule(Section):
         return self
 
 
-class Camera(Live):
+class CameraConfig(LiveConfig):
+    """`[cameras.NAME]`: one camera's source, model, zones and rules."""
+
     model: File | None = None
     # An address can hold a password in its user, path or query.
     source: Annotated[SecretStr, Field(min_length=1), AfterValidator(_source_beside_config)] | None = None
@@ -179,27 +193,31 @@ class Camera(Live):
         return self
 
 
-class Mqtt(Section):
+class MqttConfig(Section):
+    """`[mqtt]`: the broker that zones and rules are sent to."""
+
     host: Annotated[str, Field(min_length=1)]
     port: Annotated[Count, Field(le=65535)] | None = None
     username: str | None = None
     password: SecretStr | None = None
     tls: bool = False
     ca_file: File | None = None
-    node: Name = Field(default_factory=socket.gethostname)
+    node: Name | None = None
     discovery_prefix: Annotated[str, Field(pattern=r"^[\w/-]+$")] = "homeassistant"
     interval: Positive = 10
 
 
 class Config(Section):
+    """The whole file."""
+
     model: File | None = None
     workers: Annotated[Count, Field(le=1024)] | None = None
-    sockets: Sockets = Field(default_factory=Sockets)
-    http: Http = Field(default_factory=Http)
+    sockets: SocketsConfig = Field(default_factory=SocketsConfig)
+    http: HttpConfig = Field(default_factory=HttpConfig)
     limits: Limits = Field(default_factory=Limits)
-    live: Live = Field(default_factory=Live)
-    cameras: dict[Name, Camera] = {}
-    mqtt: Mqtt | None = None
+    live: LiveConfig = Field(default_factory=LiveConfig)
+    cameras: dict[Name, CameraConfig] = {}
+    mqtt: MqttConfig | None = None
 
     @model_validator(mode="after")
     def _check_cameras(self) -> Self:
@@ -207,16 +225,16 @@ class Config(Section):
             raise ValueError(f"there are {len(self.cameras)} cameras: raise limits.cameras")
         for name in self.cameras:
             camera = self.camera(name)
-            if camera.fps is not None and camera.fps * camera.silent_after < 2:
+            if camera.fps and camera.silent_after and camera.fps * camera.silent_after < 2:
                 raise ValueError(
                     f"camera {name!r} would count as silent between its frames: "
-                    f"set its silent_after to at least {2 / camera.fps:g}"
+                    f"set its silent_after to at least {2 / camera.fps:g}, or leave it out"
                 )
         return self
 
-    def camera(self, name: str) -> Camera:
+    def camera(self, name: str) -> CameraConfig:
         """A camera's settings with `[live]` and the top-level model filled in, listed or not."""
-        own = self.cameras.get(name) or Camera()
+        own = self.cameras.get(name) or CameraConfig()
         inherited = {"model": self.model, **dict(self.live)}
         return own.model_copy(update={key: inherited[key] for key in inherited.keys() - own.model_fields_set})
 

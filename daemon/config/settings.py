@@ -9,14 +9,14 @@ from typing import Any
 
 from textond.client.connection import read_key_pair, read_public_key
 from textond.daemon.config.reading import key_path, load_config, suggestion
-from textond.daemon.config.schema import Camera, Config, Mqtt, Sockets, password
+from textond.daemon.config.schema import CameraConfig, Config, MqttConfig, SocketsConfig, password
 from textond.pipeline.errors import InputError, require_extra
 from textond.pipeline.model.model_file import ModelInfo, read_info, read_model_bytes
 
 
 @dataclass(frozen=True)
-class Model:
-    """The bytes are kept so that a replacement worker runs this model even if the file has changed."""
+class LoadedModel:
+    """A model file. Its bytes are kept, so that a new worker runs the same model if the file has changed."""
 
     path: Path
     info: ModelInfo
@@ -27,12 +27,14 @@ class Model:
 class Plan:
     """How one camera's frames are treated."""
 
-    camera: Camera
+    camera: CameraConfig
     model: ModelInfo
 
 
 @dataclass(frozen=True)
 class Curve:
+    """The daemon's CURVE key pair, and the public keys of the clients that it admits."""
+
     public: bytes
     secret: bytes = field(repr=False)
     allowed: frozenset[bytes]
@@ -40,16 +42,20 @@ class Curve:
 
 @dataclass(frozen=True)
 class Broker:
-    config: Mqtt
+    """How to reach the MQTT broker."""
+
+    config: MqttConfig
     password: str | None = field(repr=False)
     tls: ssl.SSLContext | None = field(compare=False)
 
 
 @dataclass(frozen=True)
 class Settings:
+    """Everything that a start or a reload reads from disk."""
+
     config: Config
     id: str
-    models: dict[str, Model]  # by id
+    models: dict[str, LoadedModel]  # by id
     plans: dict[str, Plan]  # of the cameras in the config
     default_plan: Plan
     curve: Curve | None
@@ -57,11 +63,12 @@ class Settings:
     page_password: str | None = field(repr=False)
 
     def plan(self, camera: str) -> Plan:
+        """How frames under this name are treated, whether or not it is in the config."""
         return self.plans.get(camera, self.default_plan)
 
 
 def load_settings(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
-    """Raises InputError if anything is wrong."""
+    """Read a config and all that it names. Raises InputError if anything is wrong."""
     config = load_config(path, overrides)
     if config.model is None:
         raise InputError('no model: give --model FILE, or set model = "FILE" at the top of the config')
@@ -96,10 +103,10 @@ def needing_restart(running: Config, wanted: Config) -> list[str]:
     return [key for key, value in fixed(wanted).items() if fixed(running)[key] != value]
 
 
-def _read_model(path: Path, key: str) -> Model:
+def _read_model(path: Path, key: str) -> LoadedModel:
     data = read_model_bytes(path)
     try:
-        return Model(path, read_info(data), data)
+        return LoadedModel(path, read_info(data), data)
     except InputError as error:
         raise InputError(f"{key}: {path}: {error}") from None
 
@@ -115,7 +122,7 @@ def _check_rule_classes(camera: str, plan: Plan) -> None:
                 )
 
 
-def _read_curve(sockets: Sockets) -> Curve | None:
+def _read_curve(sockets: SocketsConfig) -> Curve | None:
     if sockets.secret_key is None or sockets.allowed_clients is None:
         return None
     try:
@@ -130,10 +137,14 @@ def _read_curve(sockets: Sockets) -> Curve | None:
         raise InputError(f"sockets.allowed_clients (a folder of .key files): {error}") from None
 
 
-def _read_broker(mqtt: Mqtt) -> Broker:
+def _read_broker(mqtt: MqttConfig) -> Broker:
     require_extra("mqtt", "The config's [mqtt]", "paho")
     try:
         tls = ssl.create_default_context(cafile=mqtt.ca_file) if mqtt.tls or mqtt.ca_file else None
     except OSError as error:
         raise InputError(f"mqtt.ca_file: {mqtt.ca_file}: {error.strerror}") from None
+    if tls and mqtt.ca_file:
+        # Python 3.13 turned on checks of form that most home-made CAs fail, such as for a missing key
+        # usage. The signature, the dates and the host name are still verified.
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return Broker(mqtt, password(mqtt.password, "mqtt-password"), tls)

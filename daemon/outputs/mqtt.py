@@ -12,6 +12,7 @@ from textond.daemon.cameras.rules import OFF, ON
 from textond.daemon.cameras.state import OK, UNFAMILIAR, Camera
 from textond.daemon.config.settings import Broker
 from textond.daemon.logs import log
+from textond.daemon.state_folder import remembered_host_name
 
 _UNKNOWN = "None"  # Home Assistant's word for it
 
@@ -36,7 +37,7 @@ class MqttOutput:
 
         self.connected = False
         self._config = config = broker.config
-        self._node = slug(config.node)
+        self._node = slug(config.node or remembered_host_name())
         self._root = f"textond/{self._node}"
         self._status_topic = f"{self._root}/status"
         # paho's thread leaves news here, and the main loop acts on it.

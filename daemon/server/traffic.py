@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import zmq
 
 from textond.client import protocol
+from textond.client.encodings import RAW
 from textond.client.protocol import Buffer, Fields, FrameError, Header
 from textond.daemon.cameras.state import OK, Camera, Cameras, judge, zone_report
 from textond.daemon.config.schema import MEGABYTE
@@ -99,7 +100,7 @@ class Traffic:
 
     def tend(self, now: float) -> None:
         for camera in self.cameras:
-            self._announce(camera.check_silence(now))
+            self._announce(camera.tend(now))
         for camera in self.cameras.overdue(now):
             if not self.scheduler.pending(camera):
                 self.cameras.forget(camera)
@@ -112,7 +113,7 @@ class Traffic:
             raise FrameError("too_large", f"{size:,} bytes is over the limit of {limits.message_mb:g} MB")
         header = protocol.check_frame(fields, parts)
         width, height = header.width or 0, header.height or 0
-        if header.encoding in protocol.BITS_PER_PIXEL and width * height > limits.megapixels * 1e6:
+        if header.encoding in RAW and width * height > limits.megapixels * 1e6:
             raise FrameError(
                 "too_large", f"{width}x{height} is over the limit of {limits.megapixels:g} megapixels"
             )

@@ -10,8 +10,6 @@ from textond.pipeline.media.overlay import jpeg, tint
 
 _LONGEST_SIDE = 800
 
-cv2.setNumThreads(1)  # the cores are the workers'
-
 
 def tinted_jpeg(picture: Picture) -> bytes:
     outcome = picture.outcome

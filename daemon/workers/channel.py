@@ -4,6 +4,7 @@ Only a message's size goes through their socket. So a frame is copied once, and 
 waits for a stuck worker, as it would on a full pipe.
 """
 
+import ctypes
 import io
 import mmap
 import os
@@ -16,6 +17,15 @@ from textond.client.protocol import Buffer
 from textond.daemon.workers.allocator import LARGEST_KEPT
 
 _SIZES = struct.Struct("<QQ")
+_MFD_CLOEXEC = 1  # from sys/mman.h
+
+
+def _anonymous_file() -> int:
+    """A file in memory. libc is called directly, as conda's Python is built without `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"textond-frames", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Channel:
@@ -30,9 +40,10 @@ class Channel:
     def create(cls) -> tuple["Channel", socket.socket]:
         """The daemon's end, and the socket for the worker's, which also needs `memory`."""
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        return cls(ours, os.memfd_create("textond-frames")), theirs
+        return cls(ours, _anonymous_file()), theirs
 
     def send(self, message: object, payload: Buffer = b"") -> None:
+        """Hand the other end a message, which gives it the turn."""
         pickled = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
         split = len(payload)
         end = split + len(pickled)

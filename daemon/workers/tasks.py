@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     labels_bytes: int
     novelty: float
     recomputed: float
-    fingerprint: int
+    fingerprint: int | None
     timings: dict[str, float]
 
     def flatten(self) -> Flat:

@@ -14,16 +14,16 @@ import cv2
 import numpy as np
 from numba.core.event import install_recorder
 
-from textond.client import protocol
+from textond.client.encodings import SIGNATURES
 from textond.client.protocol import Buffer, FrameError, Header
 from textond.daemon.workers.allocator import keep_freed_buffers
 from textond.daemon.workers.channel import Channel
-from textond.daemon.workers.decoding import decode, fingerprint
+from textond.daemon.workers.decoding import decode
+from textond.daemon.workers.fingerprint import fingerprint
 from textond.daemon.workers.tasks import Outcome, Task, Warm
 from textond.pipeline import Segmentation, Segmenter
 from textond.pipeline.arrays import U8
-from textond.pipeline.errors import InputError
-from textond.pipeline.host.threads import use_one_thread
+from textond.pipeline.errors import InputError, ModelError
 from textond.pipeline.stream import MAX_SECONDS, Stream
 from textond.pipeline.zones.coverage import measure
 from textond.pipeline.zones.polygons import Polygon
@@ -51,7 +51,7 @@ class Labeller:
         for model, segmenter in self._segmenters.items():
             segmenter.warm_up()
             frames = {"bgr8": picture.data.cast("B")}
-            frames |= {name: cv2.imencode(f".{name}", picture)[1].data for name in protocol.SIGNATURES}
+            frames |= {name: cv2.imencode(f".{name}", picture)[1].data for name in SIGNATURES}
             for encoding, pixels in frames.items():
                 header = Header("", encoding, 64, 48)
                 self.label(Task(header, model, picture.size, zones, "frame", "png", False, 0.0), pixels)
@@ -128,6 +128,8 @@ def serve(channel: Channel) -> None:
             raise
         except FrameError as error:
             channel.send(error)
+        except ModelError as error:
+            channel.send(FrameError("model_fault", str(error)))
         except InputError as error:
             channel.send(FrameError("bad_image", str(error)))
         except MemoryError:
@@ -138,7 +140,6 @@ def serve(channel: Channel) -> None:
 
 
 if __name__ == "__main__":
-    use_one_thread()
     keep_freed_buffers()
     # Where the train extra has brought SciPy, numba loads its BLAS, which no kernel calls: 13 MB a worker.
     sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]

@@ -108,6 +108,13 @@ class Daemon(LocalDaemon):
         super().stop()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_state_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STATE_DIRECTORY", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture(name="eventually", scope="session")
 def eventually_fixture():
     return eventually

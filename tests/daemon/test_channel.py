@@ -7,7 +7,8 @@ from textond.daemon.workers.channel import Channel
 
 
 @pytest.fixture
-def ends():
+def ends(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)  # as on conda's Python
     ours, connection = Channel.create()
     theirs = Channel(connection, os.dup(ours.memory))
     yield ours, theirs

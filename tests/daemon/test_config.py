@@ -43,7 +43,7 @@ def check(tmp_path, tiny_model):
         (RULE + 'above = 0.3\nout_of = ["grass"]', "list all of classes"),
         (RULE + 'above = 0.3\nzone = "z"', "uses the zone 'z'"),
         (RULE.replace("sky", "Skyy") + "above = 0.3", "no class 'Skyy'; did you mean 'sky'?"),
-        ("[cameras.a]\nfps = 0.01", "set its silent_after to at least 200"),
+        ("[cameras.a]\nfps = 0.01\nsilent_after = 30", "set its silent_after to at least 200"),
         ('[cameras.a]\nmodel = "absent.model"', "absent.model"),
         ('[cameras.a]\nmodel = "textond.toml"', "cameras.a.model"),
         ('[sockets]\nframes = "localhost:1"', "sockets.frames: 'localhost:1' must look like tcp://"),
@@ -75,6 +75,7 @@ def test_errors_never_repeat_a_password(check, line):
 
 def test_good_configs_pass(check):
     assert check(SHIPPED.read_text()).exit_code == 0
+    assert check("[cameras.a]\nfps = 0.01").exit_code == 0
     assert check("\ufeff[live]\r\nfrozen_after = inf\r\nmax_novelty = inf\r\n").exit_code == 0
     assert check('[sockets]\nlabels = "tcp://*:7452"', "--insecure").exit_code == 0
     assert check('[sockets]\nlabels = "tcp://*:7452"', "--labels", "tcp://[::1]:7452").exit_code == 0
@@ -95,9 +96,16 @@ def test_the_shipped_config_shows_every_key_and_true_defaults(tmp_path):
     for section in (config, config.sockets, config.http, config.limits, config.live, config.mqtt):
         assert section.model_fields_set == type(section).model_fields.keys()
     camera = config.cameras["drive"]
-    assert camera.model_fields_set == schema.Camera.model_fields.keys() - schema.Live.model_fields.keys()
+    assert (
+        camera.model_fields_set
+        == schema.CameraConfig.model_fields.keys() - schema.LiveConfig.model_fields.keys()
+    )
     assert set().union(*(rule.model_fields_set for rule in camera.rules.values())) == set(
         schema.Rule.model_fields
     )
-    assert (dict(config.limits), dict(config.live)) == (dict(schema.Limits()), dict(schema.Live()))
-    assert (config.sockets.frames, config.http.listen) == (schema.Sockets().frames, schema.Http().listen)
+    assert dict(config.limits) == dict(schema.Limits())
+    assert dict(config.live).items() >= schema.LiveConfig().model_dump(exclude_none=True).items()
+    assert (config.sockets.frames, config.http.listen) == (
+        schema.SocketsConfig().frames,
+        schema.HttpConfig().listen,
+    )

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import pytest
 
-from textond.client import protocol
+from textond.client import encodings, protocol
 from textond.daemon.config.reading import load_config
 from textond.daemon.outputs import state_metrics
 
@@ -82,7 +82,7 @@ def test_the_tables_name_every_key_metric_and_alert(daemon, frame):
         return set(re.findall(r"`([\w*]+)`", (DOCS / f"{page}.md").read_text()))
 
     reply = daemon.client().segment(frame, confidence=True)
-    assert {*reply.fields, *protocol.Header._fields, *protocol.ENCODINGS} <= named("protocol")
+    assert {*reply.fields, *protocol.Header._fields, *encodings.ENCODINGS} <= named("protocol")
     exported = re.findall(r"# TYPE textond_(?!process_)(\w+)", daemon.get("metrics")[1].decode())
     alerts = re.findall(r"alert: (\w+)", (DOCS.parent / "config/alerts.yml").read_text())
     assert {*exported, *state_metrics._MEANINGS, *alerts} <= named("metrics")

@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from textond.client import protocol
+from textond.client.encodings import ENCODINGS, RAW, SIGNATURES
 from textond.client.protocol import FrameError
 from textond.daemon.server import imagezmq
 from textond.daemon.workers.decoding import decode
@@ -23,12 +24,12 @@ seeded = settings(
     suppress_health_check=list(HealthCheck),
 )
 PICTURE = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
-PAYLOADS = {name: bytes(bits * 3) for name, bits in protocol.BITS_PER_PIXEL.items()}
-PAYLOADS |= {name: cv2.imencode(f".{name}", PICTURE)[1].tobytes() for name in protocol.SIGNATURES}
+PAYLOADS = {name: bytes(layout.bits_per_pixel * 3) for name, layout in RAW.items()}
+PAYLOADS |= {name: cv2.imencode(f".{name}", PICTURE)[1].tobytes() for name in SIGNATURES}
 
 scalars = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.integers(-1, 8) | st.floats()
 values = st.recursive(
-    scalars | st.text(max_size=5) | st.sampled_from(protocol.ENCODINGS + protocol.LABEL_SIZES),
+    scalars | st.text(max_size=5) | st.sampled_from(ENCODINGS + protocol.LABEL_SIZES),
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
     max_leaves=5,
 )
@@ -45,7 +46,7 @@ def damaged(draw, data):
 
 @st.composite
 def messages(draw):
-    encoding = draw(st.sampled_from(protocol.ENCODINGS))
+    encoding = draw(st.sampled_from(ENCODINGS))
     header = {"v": 1, "camera": "fuzz", "encoding": encoding, "width": 6, "height": 4}
     keys = st.sampled_from(["v", *protocol.Header._fields])
     header |= draw(st.dictionaries(keys, values | st.binary(max_size=3), max_size=1))

@@ -1,0 +1,41 @@
+"""Telling whether a camera has sent the same picture again."""
+
+import zlib
+
+import numpy as np
+
+from textond.pipeline.arrays import U8
+
+_COLUMNS = 4093  # of 8 bytes; a prime, so that no shift by whole rows of a frame maps them onto themselves
+_BLACK_LEVEL = 32  # video's black is 16, and sensors add an offset
+_BLACK_SPREAD = 3
+_BLACK_SHARE = 0.98  # the rest may be a caption, a lamp or hot pixels
+
+
+def fingerprint(bgr: U8) -> int | None:
+    """A checksum that is the same for each frame of a frozen camera, or None for a black frame.
+
+    It leaves out the top and bottom eighths, where a burnt-in clock ticks on over a frozen picture.
+    Black frames are identical even when the camera works, so they are no evidence of freezing.
+    """
+    margin = len(bgr) // 8
+    middle = bgr[margin : len(bgr) - margin]
+    if _is_black(middle):
+        return None
+    # A CRC of the whole frame would be many times slower than adding it up in columns first.
+    flat = middle.ravel()
+    whole_rows = flat.size - flat.size % (8 * _COLUMNS)
+    sums = flat[:whole_rows].view(np.uint64).reshape(-1, _COLUMNS).sum(axis=0)
+    return zlib.crc32(flat[whole_rows:].data, zlib.crc32(sums))
+
+
+def _is_black(bgr: U8) -> bool:
+    """Dark and flat. A dark picture with noise or detail never repeats unless the camera is frozen."""
+    green = bgr[:: 1 + len(bgr) // 32, :: 1 + bgr.shape[1] // 32, 1].ravel()
+    counts = np.bincount(green)
+    usual = int(counts.argmax())
+    if usual > _BLACK_LEVEL:
+        return False
+    return bool(
+        counts[max(0, usual - _BLACK_SPREAD) : usual + _BLACK_SPREAD + 1].sum() >= _BLACK_SHARE * green.size
+    )
