@@ -14,7 +14,8 @@ import numpy as np
 from textond.daemon.logs import log
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import list_inputs, read_image
+from textond.pipeline.media.images import read_image
+from textond.pipeline.media.inputs import list_inputs
 from textond.pipeline.media.video import Video
 
 STALL_SECONDS = 10.0

@@ -14,7 +14,8 @@ from textond.pipeline.batch.names import COVERAGE_FILE, choose_names
 from textond.pipeline.batch.runner import Crashed, Runner
 from textond.pipeline.batch.work import OVERLAY_SUFFIX, Outcome, Piece, Settings, Source, label_pieces
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import Input, list_inputs, natural_order
+from textond.pipeline.media.images import natural_order
+from textond.pipeline.media.inputs import Input, list_inputs
 from textond.pipeline.media.video import read_contents
 
 # A task is long enough to hide the cost of handing it over, and short enough to lose little in a crash.

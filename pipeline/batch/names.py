@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from textond.pipeline.batch.work import OVERLAY_SUFFIX, Source
-from textond.pipeline.media.images import Input
+from textond.pipeline.media.inputs import Input
 
 COVERAGE_FILE = "coverage.csv"
 _LONGEST_NAME = 255  # bytes, on most file systems

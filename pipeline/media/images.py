@@ -5,8 +5,7 @@ import os
 import re
 import warnings
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import cv2
@@ -25,13 +24,10 @@ IMAGE_SUFFIXES = frozenset(
     {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
     | {".gif", ".avif", ".heic", ".heif"}  # the last three are not decoded, but deserve an error, not silence
 )
-VIDEO_SUFFIXES = frozenset(
-    {".avi", ".flv", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts"}
-    | {".webm", ".wmv"}
-)
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
 # What Pillow raises for a damaged file depends on the format and on where the damage is.
 DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError)
+_REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 # The limit here is the lower one, and comes with a better message.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -54,24 +50,46 @@ def open_image(data: bytes, *, max_pixels: int = MAX_PIXELS, formats: Sequence[s
     return image
 
 
-def decode_image(data: bytes, *, max_pixels: int = MAX_PIXELS, formats: Sequence[str] = FORMATS) -> U8:
-    """Decode to BGR, shape (height, width, 3), turned upright as its EXIF orientation says."""
+def fitted_size(width: int, height: int, longest_side: int | None) -> tuple[int, int]:
+    """The width and height after scaling down, never up, to `longest_side`."""
+    scale = min(1.0, longest_side / max(width, height)) if longest_side else 1.0
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def decode_image(
+    data: bytes,
+    *,
+    max_pixels: int = MAX_PIXELS,
+    formats: Sequence[str] = FORMATS,
+    longest_side: int | None = None,
+) -> U8:
+    """Decode to BGR, shape (height, width, 3), turned upright as its EXIF orientation says.
+
+    A picture over `longest_side` is scaled down to it; a JPEG is then also quicker to decode.
+    """
     header = open_image(data, max_pixels=max_pixels, formats=formats)
+    size = fitted_size(*header.size, longest_side)
+    flags = cv2.IMREAD_COLOR
+    if header.format == "JPEG":
+        flags = next((flag for by, flag in _REDUCED.items() if max(header.size) >= by * max(size)), flags)
     try:
-        bgr = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+        bgr = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:
         bgr = None
     if bgr is None:
         raise InputError(f"the {header.format} data is damaged or cut short")
+    if size != header.size:
+        upright = sorted(size, reverse=bgr.shape[1] > bgr.shape[0])
+        bgr = cv2.resize(bgr, upright, interpolation=cv2.INTER_AREA)
     return np.asarray(bgr, np.uint8)
 
 
-def read_image(path: Path) -> U8:
+def read_image(path: Path, *, longest_side: int | None = None) -> U8:
     """`decode_image` for a file; errors name it."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"over the limit of {MAX_FILE_BYTES:,} bytes")
-        return decode_image(path.read_bytes())
+        return decode_image(path.read_bytes(), longest_side=longest_side)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:
@@ -121,28 +139,3 @@ def walk(folder: Path, on_error: OnError = None, without: Path | None = None) ->
                 yield path
 
     return descend(folder, frozenset({without}))
-
-
-@dataclass(frozen=True)
-class Input:
-    """A picture or video that the user named, or that lies in a folder that they named."""
-
-    path: Path
-    relative: Path  # to that folder; the bare name for a file given directly
-
-    @property
-    def is_video(self) -> bool:
-        return self.path.suffix.lower() in VIDEO_SUFFIXES
-
-
-def list_inputs(paths: Iterable[Path], on_error: OnError = None, without: Path | None = None) -> list[Input]:
-    """Files as given, and the pictures and videos under folders, except under the folder `without`."""
-    suffixes = IMAGE_SUFFIXES | VIDEO_SUFFIXES
-    inputs = []
-    for path in paths:
-        if path.is_dir():
-            found = (file for file in walk(path, on_error, without) if file.suffix.lower() in suffixes)
-            inputs += [Input(file, file.relative_to(path)) for file in found]
-        else:
-            inputs.append(Input(path, Path(path.name)))
-    return inputs

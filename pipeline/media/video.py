@@ -1,143 +1,153 @@
-"""The frames of a video file, one at a time, from its start or from any frame."""
+"""The frames of a video file: all of them in turn, or chosen ones with as little decoding as they need."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
-import cv2
+import av
 import numpy as np
+from av.video.stream import VideoStream
 
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import MAX_PIXELS, TooLarge
+from textond.pipeline.media.ffmpeg import Converter, decode, frame_rate, is_indexed, open_file
+from textond.pipeline.media.video_index import Stretch, build_index, packets
 
-_DAMAGED_PACKETS = 100  # in a row; OpenCV reports a damaged packet and the end of the file alike
-_WORTH_SEEKING = 100  # frames; a seek decodes from the key frame before its target anyway
+__all__ = ["Stretch", "Video", "read_contents"]
 
-
-def _open(path: Path, *settings: int) -> cv2.VideoCapture:
-    # An absolute path, so that FFmpeg cannot take a name such as "12:00.mp4" for a protocol.
-    capture = cv2.VideoCapture(bytes(path.absolute()), cv2.CAP_FFMPEG, settings)  # type: ignore[call-overload]
-    if not capture.isOpened():
-        raise InputError(
-            f"{path}: {'not a readable video' if path.exists() else 'No such file or directory'}"
-        )
-    return capture  # type: ignore[no-any-return]
-
-
-def _microseconds(capture: cv2.VideoCapture) -> int:
-    return round(1000 * capture.get(cv2.CAP_PROP_POS_MSEC))
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """Some of a video's frames. Slicing gives fewer."""
-
-    numbers: range
-    times: list[int]  # in microseconds
-    # If so, the times identify the frames. If not, frames are counted from the start of the file, and the
-    # last few numbers may not exist.
-    seekable: bool
-
-    def __getitem__(self, part: slice) -> "Stretch":
-        return Stretch(self.numbers[part], self.times[part], self.seekable)
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def cut(self, length: int) -> list["Stretch"]:
-        return [self[start : start + length] for start in range(0, len(self), length)]
+_WORTH_SEEKING = 200  # packets; fewer are as quickly read and dropped
+_LONGEST_DELAY = 64  # packets that a decoder may take in before a frame comes out
+_CHECKED_FRAMES = 4
 
 
 class Video:
-    """`with Video(path) as video: for bgr in video: ...`; holds one frame in memory."""
+    """`with Video(path) as video: for bgr in video: ...`; holds a few frames in memory."""
 
-    def __init__(self, path: Path, *, threads: int = 0) -> None:
-        """`threads` is for the decoder; 0 means every core."""
-        self.path = path
-        self._settings = (cv2.CAP_PROP_N_THREADS, threads)
-        self._capture = _open(path, *self._settings)
-        self._next = 0  # the number of the frame that the decoder gives next
-        width = int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH))
-        height = int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
-        if width * height > MAX_PIXELS:
-            raise TooLarge(f"{path}: {width}x{height} is over the limit of {MAX_PIXELS:,} pixels")
-        self.fps = float(self._capture.get(cv2.CAP_PROP_FPS))
-        self.frame_count = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))  # as the header has it
+    def __init__(self, path: Path, *, threads: int = 0, longest_side: int | None = None) -> None:
+        """`threads` is for the decoder; 0 means every core. Frames over `longest_side` are scaled down."""
+        self.path, self._threads, self._longest_side = path, threads, longest_side
+        self._convert = Converter()
+        self._wanted: set[int] = set()  # packets
+        self._skip_until = 0  # before this packet, frames that are not wanted may be skipped
+        self._drain_after = -1  # the packet after which a jump follows
+        self._open()
+        self.fps = frame_rate(self._stream)
+
+    def _open(self) -> None:
+        self._container, self._stream = open_file(self.path, threads=self._threads)
+        self._packets: Iterator[av.Packet[VideoStream]] = packets(self._container, self._stream)
+        self._next_packet = self._next_frame = 0
+        self._decoded, self._drained = self._decode(), False
 
     def __iter__(self) -> Iterator[U8]:
-        while self._grab():
-            yield self._pixels()
+        """Every frame that can be decoded, as BGR."""
+        self._skip_until, self._drain_after = 0, -1
+        self._rewind()
+        for frame in self._decoded:
+            yield self._convert(frame, self._longest_side)
 
     def frames(self, stretch: Stretch) -> Iterator[tuple[int, float, U8]]:
-        """(number, seconds, BGR) for each frame of the stretch that can be decoded."""
-        reach = self._seek if stretch.seekable else self._count_to
-        for number, time in zip(stretch.numbers, stretch.times, strict=True):
-            if reach(number, time):
-                yield number, time / 1e6, self._pixels()
+        """(number, seconds, BGR) for each frame of the stretch that can be decoded.
 
-    def _count_to(self, number: int, _time: int) -> bool:
-        if number < self._next:
+        Decoding starts at the key frame before each, and skips the frames on which no other depends.
+        """
+        places = stretch.places
+        self._wanted = set(places["packet"].tolist()) if stretch.seekable else set()
+        self._skip_until, self._drain_after = max(self._wanted, default=0), -1
+        for index, (number, place) in enumerate(zip(stretch.numbers, places, strict=True)):
+            if stretch.seekable:
+                jumps_next = index + 1 < len(places) and places[index + 1]["key"] > place["packet"] + 1
+                self._drain_after = place["packet"] if jumps_next or len(places) == 1 else -1
+                frame = self._find(number, place)
+            else:
+                frame = self._count_to(number)
+            if frame is not None:
+                yield number, float(place["seconds"]), self._convert(frame, self._longest_side)
+
+    def _count_to(self, number: int) -> av.VideoFrame | None:
+        if number < self._next_frame:
             self._rewind()
-        return all(self._grab() for _ in range(self._next, number + 1))
+        passed, self._next_frame = number - self._next_frame, number + 1
+        return next(islice(self._decoded, passed, None), None)
 
-    def _seek(self, number: int, time: int) -> bool:
-        if not -1 <= number - self._next < _WORTH_SEEKING:
-            self._seek_before(time)
-        while (self._next == 0 or _microseconds(self._capture) < time) and self._grab():
-            pass
-        self._next = number + 1
-        return _microseconds(self._capture) == time
+    def _find(self, number: int, place: np.void) -> av.VideoFrame | None:
+        if number < self._next_frame or place["key"] > self._next_packet or self._drained:
+            self._jump(place)
+        self._next_frame = number + 1
+        for frame in self._decoded:
+            if frame.pts == place["packet"]:
+                return frame
+            if self._next_packet > place["packet"] + _LONGEST_DELAY:
+                break
+        self._drained = True  # the search for a damaged frame may have passed the next one
+        return None
 
-    def _seek_before(self, time: int) -> None:
-        # OpenCV converts the time by the average frame rate, and so may land late.
-        for early in (0, 2, 8, 32, 128):
-            if time > early * 1e6:
-                self._capture.set(cv2.CAP_PROP_POS_MSEC, time / 1000 - 1000 * early)
-                if self._grab() and 0 < _microseconds(self._capture) <= time:
-                    return
-        self._rewind()
+    def _jump(self, place: np.void) -> None:
+        """Go to the key frame that a frame depends on, without decoding what lies between."""
+        key = int(place["key"])
+        if not 0 <= key - self._next_packet < _WORTH_SEEKING and not self._seek(place):
+            self._container.close()
+            self._open()
+        for _ in range(key - self._next_packet):
+            next(self._packets, None)
+        self._stream.codec_context.flush_buffers()
+        self._next_packet, self._decoded, self._drained = key, self._decode(), False
+
+    def _seek(self, place: np.void) -> bool:
+        """Whether seeking reached the key frame's packet, which is known by its offset in the file."""
+        offset = int(place["offset"])
+        with suppress(av.FFmpegError):
+            if is_indexed(self._container):
+                self._container.seek(int(place["stamp"]), stream=self._stream)
+            else:
+                self._container.seek(max(offset, 0), unsupported_byte_offset=True)
+            following = packets(self._container, self._stream)
+            first = next((p for p in following if p.pos is not None and p.pos >= offset), None)
+            if first is not None and first.pos == offset and first.is_keyframe:
+                self._packets, self._next_packet = chain([first], following), int(place["key"])
+                return True
+        return False
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        """Frames from the present packet on. Each has its packet's number as its `pts`."""
+        for packet in self._packets:
+            number, self._next_packet = self._next_packet, self._next_packet + 1
+            skippable = number < self._skip_until and number not in self._wanted
+            self._stream.codec_context.skip_frame = "NONREF" if skippable else "DEFAULT"
+            packet.pts, packet.dts = number, None
+            yield from decode(self._stream, packet)
+            if number == self._drain_after:
+                self._drained = True
+                break
+        yield from decode(self._stream, None)
 
     def _rewind(self) -> None:
-        self._capture, self._next = _open(self.path, *self._settings), 0
+        if self._next_packet:
+            self._container.close()
+            self._open()
 
-    def _grab(self) -> bool:
-        grabbed = any(self._capture.grab() for _ in range(_DAMAGED_PACKETS))
-        self._next += grabbed
-        return grabbed
-
-    def _pixels(self) -> U8:
-        ok, bgr = self._capture.retrieve()
-        if not ok:
-            raise InputError(f"{self.path}: frame {self._next - 1} cannot be decoded")
-        return np.asarray(bgr, np.uint8)
+    def close(self) -> None:
+        self._container.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._capture.release()
+        self.close()
 
 
 def read_contents(path: Path) -> tuple[Stretch, str | None]:
-    """The whole video, and a message if it is cut short. Reads packets, far quicker than decoding."""
-    packets = _open(path, cv2.CAP_PROP_FORMAT, -1)
-    times = []
-    while packets.grab():
-        times.append(_microseconds(packets))
-    times.sort()
-    with Video(path) as video:
-        if not times or next(iter(video), None) is None:
-            raise InputError(f"{path}: no frame can be decoded")
-        numbers, fps = range(len(times)), video.fps if video.fps > 0 else 25
-        if any(a == b for a, b in pairwise(times)):  # as in a raw stream, which has no times
-            return Stretch(numbers, [round(1e6 * number / fps) for number in numbers], False), None
-        whole = Stretch(numbers, times, True)
-        # In AVI, or after a lossless cut, the frames' times are not those of the packets.
-        seekable = all(list(video.frames(end)) for end in (whole[:1], whole[-1:]))
-    promised, found = video.frame_count / fps, times[-1] / 1e6 + 1 / fps
-    cut_short = len(times) < video.frame_count and found < promised - 0.5
-    fault = f"{path}: cut short, at {found:.1f} of {promised:.1f} seconds" if cut_short else None
-    return Stretch(numbers, times, seekable), fault
+    """The whole video, and a message if it is cut short. Reads every packet, but decodes only a few."""
+    container, stream = open_file(path)
+    with container:
+        whole, fault = build_index(container, stream)
+    with Video(path, threads=1) as video:
+        first = [frame.pts for frame in islice(video._decoded, _CHECKED_FRAMES)]
+    if not first or not whole:
+        raise InputError(f"{path}: no frame can be decoded")
+    # Interlaced video, for one, can have two packets for each frame.
+    as_indexed = first == whole.places["packet"][: len(first)].tolist()
+    return replace(whole, seekable=whole.seekable and as_indexed), fault and f"{path}: {fault}"

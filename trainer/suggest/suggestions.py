@@ -16,7 +16,8 @@ from textond.pipeline.arrays import F32, U8
 from textond.pipeline.batch.runner import Crashed, Runner
 from textond.pipeline.errors import InputError
 from textond.pipeline.host.atomic import replacing
-from textond.pipeline.media.images import Input, list_inputs, open_image, palette_png, read_image
+from textond.pipeline.media.images import open_image, palette_png, read_image
+from textond.pipeline.media.inputs import Input, list_inputs
 from textond.pipeline.media.video import Stretch, Video, read_contents
 from textond.trainer.datasets.likeness import fingerprints, thumbnail
 from textond.trainer.suggest.outlines import labelme_document

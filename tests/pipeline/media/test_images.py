@@ -5,7 +5,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import TooLarge, decode_image, list_inputs, palette_png
+from textond.pipeline.media.images import TooLarge, decode_image, palette_png
+from textond.pipeline.media.inputs import list_inputs
 from textond.pipeline.media.overlay import overlay
 
 RGB = np.kron(np.random.default_rng(0).integers(0, 256, (2, 3, 3)), np.ones((32, 32, 1))).astype(np.uint8)
