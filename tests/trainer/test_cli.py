@@ -205,7 +205,7 @@ def test_suggest(tiny_model, scene, tmp_path):
     # The files are a data set, whose labels are the model's predictions.
     dataset, segmenter = load_dataset(output, reading=Reading("class")), Segmenter.load(tiny_model)
     for sample in dataset.samples:
-        bgr, labels = sample.load()
+        bgr, labels = sample.load()[0], sample.suggested()
         predicted = np.array(segmenter.classes)[segmenter.segment(bgr).labels]
         assert (np.array(dataset.classes)[labels] == predicted).mean() > 0.93
 

@@ -43,7 +43,7 @@ def inspect(paths: tuple[Path, ...], sheet: Path | None, reading: "Reading", as_
 
     path = paths[0]
     if len(paths) == 1 and path.is_file() and path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path):
-        if path.suffix.lower() in {".json", ".txt", ".csv"}:
+        if path.suffix.lower() in {".json", ".txt", ".csv", ".xml", ".yaml", ".yml"}:
             raise InputError(
                 f"{path} is one file of a data set; give the folder that holds it and the pictures"
             )

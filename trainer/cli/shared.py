@@ -18,6 +18,20 @@ workers_option = click.option(
     "--workers", metavar="N", type=click.IntRange(1), help="Processes to use. [default: every core]"
 )
 
+
+def _parse_renames(
+    _context: click.Context, _option: click.Parameter, given: Iterable[str]
+) -> tuple[tuple[str, str], ...]:
+    renames: dict[str, str] = {}
+    for text in given:
+        old, _, new = map(str.strip, text.partition("="))
+        if not old or not new:
+            raise click.BadParameter(f"{text!r} is not OLD=NEW")
+        if renames.setdefault(old, new) != new:
+            raise click.BadParameter(f"{old!r} is given two new names")
+    return tuple(renames.items())
+
+
 # One for each field of `Reading`, under the field's name.
 _READING_OPTIONS = (
     click.option(
@@ -26,6 +40,17 @@ _READING_OPTIONS = (
         help="What unmarked pixels are. [default: unknown for shapes; a class where masks list 'background']",
     ),
     click.option("--ignore-strays", is_flag=True, help="Read mask values of no class as unlabelled."),
+    click.option("--boxes", is_flag=True, help="Read COCO and YOLO boxes as filled rectangles."),
+    click.option(
+        "--rename",
+        "renames",
+        metavar="OLD=NEW",
+        multiple=True,
+        callback=_parse_renames,
+        help="Rename a class, merge it into another, or make it unlabelled with OLD=void. Repeatable.",
+    ),
+    click.option("--images", metavar="WHERE", help="The pictures: a folder in the data set, or a pattern."),
+    click.option("--masks", metavar="WHERE", help="The masks: a folder, or a pattern such as '*_gt.png'."),
 )
 
 

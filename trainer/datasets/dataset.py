@@ -20,6 +20,10 @@ class Reading:
 
     background: Literal["class", "unknown"] | None = None  # None: as is usual for the format
     ignore_strays: bool = False  # mask values of no listed class are unknown instead of an error
+    boxes: bool = False  # boxes without an outline count as rectangles (COCO, YOLO)
+    renames: tuple[tuple[str, str], ...] = ()  # (old name, new name) of classes
+    images: str | None = None  # the folder or file pattern of the pictures
+    masks: str | None = None  # and that of their masks
 
 
 class Source(Protocol):
@@ -28,7 +32,8 @@ class Source(Protocol):
     @property
     def name(self) -> str: ...
 
-    def read(self) -> bytes: ...
+    def read(self) -> bytes:
+        """The picture as it is stored, not yet decoded."""
 
 
 class Annotation(Protocol):
@@ -49,6 +54,7 @@ class Annotation(Protocol):
 
 
 def count_labels(labels: U8) -> I64:
+    """How many pixels of a label map have each value, shape (256,)."""
     return np.array(Image.fromarray(labels).histogram(), np.int64)  # exact, and faster than bincount
 
 
@@ -60,21 +66,36 @@ class Sample:
     size: Size  # upright
     picture: Source
     annotation: Annotation
-    pixels: I64 = field(repr=False)  # for each class
+    pixels: I64 = field(repr=False)  # of the user's own labels, for each class
     thumbnail: U8 = field(repr=False)  # to find near-duplicates
     checksum: str  # of the picture's file
-    model_labelled: bool = False  # an uncorrected suggestion, which can measure no accuracy
+    model_labelled: bool = False  # a suggestion with no shape of the user's, which can measure no accuracy
+    suggestion: Annotation | None = None  # the model-labelled shapes that the user has not touched
 
     def load(self) -> tuple[U8, U8]:
-        """The picture (BGR) and its class ids, where 255 is unknown."""
+        """The picture (BGR) and the user's own labels: class ids, and 255 where they gave none."""
         try:
             return decode_image(self.picture.read()), self.annotation.draw(self.size)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 
+    def suggested(self) -> U8 | None:
+        """The class ids of the untouched model-labelled shapes, or None if there are none.
+
+        It is 255 outside them and under every shape of the user's, so it never contradicts `load`.
+        """
+        return self.suggestion.draw(self.size) if self.suggestion else None
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether neither the user nor a model has labelled any pixel."""
+        return not self.pixels.any() and self.suggestion is None
+
 
 @dataclass(frozen=True)
 class Dataset:
+    """Labelled pictures in splits. A class's id is its place in `classes`."""
+
     classes: list[str]
     colours: list[Colour]
     splits: dict[str, list[Sample]]  # keys from SPLITS; none is empty
@@ -84,9 +105,10 @@ class Dataset:
 
     @property
     def samples(self) -> list[Sample]:
+        """The samples of every split."""
         return [sample for split in self.splits.values() for sample in split]
 
     def pixels(self, split: str | None = None) -> I64:
-        """Labelled pixels for each class, in one split or in all."""
+        """The user's labelled pixels for each class, in one split or in all."""
         samples = self.samples if split is None else self.splits[split]
         return sum((sample.pixels for sample in samples), np.zeros(len(self.classes), np.int64))

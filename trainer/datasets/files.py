@@ -25,19 +25,24 @@ def fold(text: str) -> str:
 
 @dataclass(frozen=True)
 class File:
+    """A file of a data set, on disk or in a zip."""
+
     name: str  # relative to the data set, with forward slashes
     location: Path  # of the file, or of the zip that holds it
     member: str | None = None  # its name in that zip
 
     @cached_property
     def folded(self) -> PurePosixPath:
+        """Its name, in the form for comparing."""
         return PurePosixPath(fold(self.name))
 
     @property
     def is_picture(self) -> bool:
+        """Whether its extension is a picture's, which a mask's is too."""
         return self.folded.suffix in IMAGE_SUFFIXES
 
     def read(self, limit: int = MAX_FILE_BYTES) -> bytes:
+        """Its contents. The caller names the file in an error."""
         try:
             status = self.location.stat()
             if self.member is None:
@@ -54,6 +59,7 @@ class File:
             raise InputError(f"cannot be read from the zip: {error}") from None
 
     def text(self) -> str:
+        """Its contents as UTF-8."""
         text = self.read(MAX_TEXT_BYTES).decode("utf-8-sig", errors="replace")
         if "\ufffd" in text or "\0" in text:
             raise InputError("not UTF-8 text; save it again with the encoding UTF-8")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -15,6 +16,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+class ExifTurn(Enum):
+    """What a labelling tool does with a picture that its EXIF orientation turns."""
+
+    UNKNOWN = auto()
+    APPLIED = auto()  # it shows the picture upright
+    APPLIED_AFTER_SIZING = auto()  # likewise, but it may record the size before the turn
+
+
 @dataclass(frozen=True)
 class Pair:
     """A picture and its labels, not yet checked against each other."""
@@ -22,7 +31,8 @@ class Pair:
     picture: Source
     annotation: Annotation
     split: str | None  # None where its place in the folders does not say
-    model_labelled: bool = False
+    exif_turn: ExifTurn = ExifTurn.UNKNOWN
+    suggestion: Annotation | None = None  # untouched model-labelled shapes
 
 
 @dataclass
@@ -33,6 +43,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
     def note_files(self, text: str, names: Iterable[str]) -> None:
+        """Add a note that ends with the first few names, unless there are none."""
         if listed := list(names):
             self.notes.append(f"{text}: {some(listed)}.")
 

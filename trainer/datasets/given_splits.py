@@ -27,6 +27,7 @@ def split_named(word: str) -> str | None:
 
 
 def split_of_path(path: PurePosixPath) -> str | None:
+    """The split that the innermost such folder of a folded path names."""
     return next(filter(None, map(split_named, reversed(path.parts[:-1]))), None)
 
 

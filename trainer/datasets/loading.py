@@ -1,20 +1,26 @@
 """Reads data sets and checks every file in them, so that no fault first shows during training."""
 
+import os
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import decode_image, open_image
-from textond.trainer.datasets.dataset import SPLITS, Dataset, Reading, Sample, Size
-from textond.trainer.datasets.files import list_files
+from textond.pipeline.media.images import decode_image
+from textond.pipeline.media.inputs import list_inputs
+from textond.trainer.datasets.dataset import SPLITS, Dataset, Reading, Sample
+from textond.trainer.datasets.files import File, list_files
 from textond.trainer.datasets.findings import Findings, Pair, some
-from textond.trainer.datasets.formats import read_labels
+from textond.trainer.datasets.formats import mask_layouts, plain_folders
+from textond.trainer.datasets.formats.detection import read_labels
+from textond.trainer.datasets.formats.label_studio_brush import stroke_files
 from textond.trainer.datasets.given_splits import assign_splits
 from textond.trainer.datasets.likeness import thumbnail
 from textond.trainer.datasets.merging import merge
+from textond.trainer.datasets.orientation import check_orientation
+from textond.trainer.datasets.renaming import likely_misspellings, rename_classes
 
 
 def load_dataset(*paths: Path | str, reading: Reading | None = None, scoring: str | None = None) -> Dataset:
@@ -30,16 +36,27 @@ def load_dataset(*paths: Path | str, reading: Reading | None = None, scoring: st
 
 
 def unusable(dataset: Dataset, paths: Sequence[Path | str]) -> InputError:
+    """The error that lists a data set's problems."""
     listed = "".join(f"\n  {problem}" for problem in dataset.problems)
     return InputError(f"{', '.join(map(str, paths))} cannot be used:{listed}")
 
 
 def survey_dataset(*paths: Path | str, reading: Reading | None = None, scoring: str | None = None) -> Dataset:
     """Like `load_dataset`, but returns whatever could be read, with the problems in `.problems`."""
-    dataset = merge({str(path): _survey(Path(path), reading or Reading(), scoring) for path in paths})
+    reading = reading or Reading()
+    listings = {str(path): list_files(Path(path)) for path in paths}
+    _refuse_empty_choice(listings.values(), reading)
+    dataset = merge({path: _survey(files, reading, scoring) for path, files in listings.items()})
+    if reading.renames:  # a set that is only scored need not have every class
+        dataset = rename_classes(dataset, reading.renames, strict=not scoring)
+    dataset = replace(dataset, notes=(*dataset.notes, *likely_misspellings(dataset)))
     if dataset.problems:
         return dataset
-    labelled = [name for name, pixels in zip(dataset.classes, dataset.pixels(), strict=True) if pixels]
+    pixels = dataset.pixels()
+    for sample in dataset.samples:
+        if sample.suggestion:
+            pixels += sample.suggestion.count(sample.size)[: len(pixels)]
+    labelled = [name for name, count in zip(dataset.classes, pixels, strict=True) if count]
     if len(labelled) < (1 if scoring else 2):
         problem = (
             f"only {labelled[0]!r} is labelled, and a model needs at least two classes to tell apart. "
@@ -54,8 +71,30 @@ def survey_dataset(*paths: Path | str, reading: Reading | None = None, scoring: 
     return dataset
 
 
-def _survey(path: Path, reading: Reading, scoring: str | None) -> Dataset:
-    files, findings = list_files(path), Findings()
+def mask_files(paths: Iterable[Path]) -> set[Path]:
+    """The masks, and previews of masks, among these files and under these folders: what is no camera frame.
+
+    Paths are spelled as `list_inputs` spells them. A mask counts only if some picture is among them too.
+    """
+    found = [item.path for item in list_inputs(paths, on_error=lambda _: None)]
+    files = [File(Path(os.path.abspath(path)).as_posix().lstrip("/"), path) for path in found]  # noqa: PTH100
+    pictures, masks = plain_folders.tell_apart(files)
+    by_name = [*filter(mask_layouts.is_by_product, files), *(stroke.file for stroke in stroke_files(files))]
+    return {file.location for file in (masks if pictures else []) + by_name}
+
+
+def _refuse_empty_choice(listings: Collection[Sequence[File]], reading: Reading) -> None:
+    given = {"--images": reading.images, "--masks": reading.masks}
+    choices = [f"{option} {choice}" for option, choice in given.items() if choice is not None]
+    if choices and not any(plain_folders.is_chosen(files, reading) for files in listings):
+        raise InputError(
+            f"{' '.join(choices)}: no data set has such pictures. Name a folder inside the data set, "
+            "or a pattern such as '*_gt.png'"
+        )
+
+
+def _survey(files: Sequence[File], reading: Reading, scoring: str | None) -> Dataset:
+    findings = Findings()
     try:
         format_name, classes, pairs = read_labels(files, reading, findings)
     except InputError as error:
@@ -63,18 +102,23 @@ def _survey(path: Path, reading: Reading, scoring: str | None) -> Dataset:
     _refuse_twice_labelled(pairs, findings)
     pairs = assign_splits(pairs, files, findings)
     checked = findings.attempt(
-        lambda pair: (pair.split, _check(pair, len(classes.names))),
+        lambda pair: (pair.split, *_check(pair, len(classes.names))),
         [pair for pair in pairs if pair.split == scoring] or pairs,
         lambda pair: pair.picture.name,
     )
     findings.note_files(
+        "Turned by their EXIF orientation, while the labels do not show whether the labelling tool did the "
+        "same. Check them on the contact sheet; if the labels lie wrong, remove that tag from",
+        (sample.name for _, sample, turn_in_doubt in checked if turn_in_doubt),
+    )
+    findings.note_files(
         "Left out, because none of their pixels is labelled",
-        (sample.name for _, sample in checked if not sample.pixels.any()),
+        (sample.name for _, sample, _ in checked if sample.is_empty),
     )
     splits = {
         split: samples
         for split in SPLITS
-        if (samples := [sample for given, sample in checked if given == split and sample.pixels.any()])
+        if (samples := [sample for given, sample, _ in checked if given == split and not sample.is_empty])
     }
     return Dataset(
         classes.names, classes.colours, splits, format_name, tuple(findings.notes), tuple(findings.problems)
@@ -92,21 +136,15 @@ def _refuse_twice_labelled(pairs: Sequence[Pair], findings: Findings) -> None:
     ]
 
 
-def _check(pair: Pair, n_classes: int) -> Sample:
+def _check(pair: Pair, n_classes: int) -> tuple[Sample, bool]:
+    """The pair as a sample, and whether its labels may have been drawn without the picture's EXIF turn."""
     data = pair.picture.read()
     bgr = decode_image(data)
     size = bgr.shape[1], bgr.shape[0]
-    if (labelled := pair.annotation.size) and labelled != size:
-        message = f"is {_by(size)}, but its labels in {pair.annotation.name} are {_by(labelled)}"
-        if open_image(data).size == labelled:
-            message += (
-                ". Its EXIF orientation turns it, and the labelling tool seems not to have; "
-                "remove that tag from the picture, or turn the labels"
-            )
-        raise InputError(message)
+    turn_in_doubt = check_orientation(pair, data, size)
     pixels = pair.annotation.count(size)[:n_classes]
     checksum = f"{zlib.crc32(data):08x}"
-    return Sample(
+    sample = Sample(
         pair.picture.name,
         size,
         pair.picture,
@@ -114,9 +152,7 @@ def _check(pair: Pair, n_classes: int) -> Sample:
         pixels,
         thumbnail(bgr),
         checksum,
-        pair.model_labelled,
+        model_labelled=pair.suggestion is not None and not pixels.any(),
+        suggestion=pair.suggestion,
     )
-
-
-def _by(size: Size) -> str:
-    return f"{size[0]}x{size[1]}"
+    return sample, turn_in_doubt

@@ -38,14 +38,26 @@ def with_classes_first(dataset: Dataset, names: Sequence[str], colours: Sequence
     for name, colour in zip(dataset.classes, dataset.colours, strict=True):
         entries.append(Entry(name, 0, None if colour in colours else colour))
     classes = Classes(entries)
-    ids = [classes.id_of(name) for name in dataset.classes]
-    new_ids = np.array(ids + [NO_LABEL] * (256 - len(ids)), np.uint8)
+    return renumbered(dataset, classes, [classes.id_of(name) for name in dataset.classes])
 
-    def renumbered(sample: Sample) -> Sample:
-        pixels = np.bincount(ids, sample.pixels, len(classes.names)).astype(np.int64)
-        return replace(sample, annotation=_Renumbered(sample.annotation, new_ids), pixels=pixels)
 
-    splits = {split: list(map(renumbered, samples)) for split, samples in dataset.splits.items()}
+def renumbered(dataset: Dataset, classes: Classes, ids: Sequence[int]) -> Dataset:
+    """The data with other classes; `ids` has the new id, or 255, of each old one. Emptied samples go."""
+    new_ids = np.array([*ids] + [NO_LABEL] * (256 - len(ids)), np.uint8)
+
+    def convert(sample: Sample) -> Sample:
+        return replace(
+            sample,
+            annotation=_Renumbered(sample.annotation, new_ids),
+            suggestion=sample.suggestion and _Renumbered(sample.suggestion, new_ids),
+            pixels=np.bincount(ids, sample.pixels, 256)[: len(classes.names)].astype(np.int64),
+        )
+
+    splits = {
+        split: kept
+        for split, samples in dataset.splits.items()
+        if (kept := [sample for sample in map(convert, samples) if not sample.is_empty])
+    }
     return replace(dataset, classes=classes.names, colours=classes.colours, splits=splits)
 
 

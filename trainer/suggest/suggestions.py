@@ -19,6 +19,7 @@ from textond.pipeline.host.atomic import replacing
 from textond.pipeline.media.images import open_image, palette_png, read_image
 from textond.pipeline.media.inputs import Input, list_inputs
 from textond.pipeline.media.video import Stretch, Video, read_contents
+from textond.trainer.datasets import mask_files
 from textond.trainer.datasets.likeness import fingerprints, thumbnail
 from textond.trainer.suggest.outlines import labelme_document
 
@@ -77,7 +78,8 @@ def suggest(
 
     Frames with a LabelMe file, beside them or from an earlier call, are not picked and count as covered.
     """
-    items = list_inputs(inputs, without=folder.resolve())
+    masks = mask_files(inputs)
+    items = [item for item in list_inputs(inputs, without=folder.resolve()) if item.path not in masks]
     if not items:
         raise InputError(f"no pictures or videos in {', '.join(map(str, inputs))}")
     earlier = list_inputs([folder]) if folder.is_dir() else []

@@ -176,13 +176,11 @@ def test_jpeg_index_masks_are_refused_even_without_strays(plain, truth):
         load_dataset(plain(truth % 255, "a.jpg"), reading=Reading(ignore_strays=True))
 
 
-def test_blurred_black_and_white_masks_keep_their_foreground(plain, truth):
-    folder = plain((truth == 2) * np.uint8(255), "a.jpg", classes="road\nsnow")
-    with pytest.raises(InputError, match="have no class"):
-        load_dataset(folder)
-    labels = labels_of(folder, ignore_strays=True)
-    assert (labels == 1).any()
-    assert (labels == (truth == 2))[labels != 255].all()
+@pytest.mark.parametrize("names", ["road\nsnow", "snow", None])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_black_and_white_jpeg_masks_are_thresholded(plain, truth, names, channels):
+    white = np.dstack([(truth == 2) * np.uint8(255)] * channels).squeeze()
+    np.testing.assert_array_equal(labels_of(plain(white, "a.jpg", classes=names)), truth == 2)
 
 
 def test_one_class_is_refused(plain, truth):

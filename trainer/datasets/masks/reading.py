@@ -1,20 +1,24 @@
 """Data sets whose labels are mask pictures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from textond.pipeline.arrays import I64, NO_LABEL, U8
 from textond.pipeline.errors import InputError
-from textond.trainer.datasets.class_list import Classes, Entry, class_key, find_class_list, numbered
+from textond.trainer.datasets.class_files import find_class_list
+from textond.trainer.datasets.class_list import Classes, ClassList, Entry, class_key, numbered
 from textond.trainer.datasets.dataset import Reading, Size
 from textond.trainer.datasets.files import File
 from textond.trainer.datasets.findings import Findings, Pair
 from textond.trainer.datasets.given_splits import split_of_path
-from textond.trainer.datasets.mask_layouts import Layout, pair_masks
-from textond.trainer.datasets.mask_meaning import STRAY, Meaning, choose_meaning, is_black_and_white
-from textond.trainer.datasets.mask_pixels import Shades, decode_mask
+from textond.trainer.datasets.masks.first_value import entries_from_one
+from textond.trainer.datasets.masks.listing import draft_class_list
+from textond.trainer.datasets.masks.meaning import STRAY, Meaning, choose_meaning, is_black_and_white
+from textond.trainer.datasets.masks.pixels import Shades, decode_mask
+from textond.trainer.datasets.masks.public_classes import public_classes
+from textond.trainer.datasets.masks.two_levels import Levels, find_levels, snapped
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,18 @@ class _Survey:
     size: Size
     lossy: bool
     shades: Shades
+    levels: Levels | None = None  # what a JPEG's shades were snapped to
 
 
 @dataclass(frozen=True)
 class MaskFile:
+    """The annotation that a mask makes."""
+
     file: File
     size: Size
     shades: Shades
     meaning: Meaning
+    levels: Levels | None
 
     @property
     def name(self) -> str:
@@ -41,7 +49,8 @@ class MaskFile:
 
     def draw(self, size: Size) -> U8:
         runs = decode_mask(self.file.read())
-        return np.repeat(self._ids(runs.shades)[runs.shade_of_run], runs.lengths).reshape(size[::-1])
+        shades = snapped(runs.shades, self.levels) if self.levels else runs.shades
+        return np.repeat(self._ids(shades)[runs.shade_of_run], runs.lengths).reshape(size[::-1])
 
     def count(self, size: Size) -> I64:
         return np.bincount(self._ids(self.shades), self.shades.counts, 256).astype(np.int64)
@@ -52,16 +61,31 @@ class MaskFile:
 
 
 def read_masks(
-    layout: Layout, files: Sequence[File], reading: Reading, findings: Findings
+    pairs: Sequence[tuple[File, File]],
+    files: Sequence[File],
+    reading: Reading,
+    findings: Findings,
+    *,
+    colours_identify: bool = True,
 ) -> tuple[Classes, list[Pair]]:
-    surveys = findings.attempt(_survey, pair_masks(files, layout, findings), lambda pair: pair[1].name)
-    shades = [survey.shades for survey in surveys]
-    entries = _class_entries(layout, files, shades, findings)
-    classes = Classes(entries, without_background=reading.background == "unknown")
+    """The classes, and each (picture, mask) as a labelled picture. The class list is among `files`."""
+    surveys = findings.attempt(_survey, pairs, lambda pair: pair[1].name)
+    listed = find_class_list(files, findings, colours_identify=colours_identify)
     if not surveys:
-        return classes, []
+        return Classes(listed.entries if listed else []), []
+    surveys = _without_jpeg_blur(surveys, listed.entries if listed else [], findings)
+    shades = [survey.shades for survey in surveys]
+    listed = _completed(listed, surveys, findings)
+    entries = listed.entries
+    classes = Classes(entries, without_background=reading.background == "unknown")
     meaning = choose_meaning(shades, entries, classes)
-    findings.notes.append(meaning.description)
+    names = [survey.mask.name for survey in surveys]
+    if not any(survey.lossy for survey in surveys) and (
+        from_one := entries_from_one(listed, meaning, shades, names, reading, findings)
+    ):
+        meaning = choose_meaning(shades, from_one, classes)
+    else:
+        findings.notes.append(meaning.description)
     _explain_background(entries, reading, findings)
     findings.note_files(
         f"Transparent pixels are {'unlabelled' if meaning.background == NO_LABEL else 'background'} in",
@@ -70,7 +94,9 @@ def read_masks(
     for survey in surveys:
         _check_values(survey, meaning, reading, findings)
     return classes, [
-        Pair(s.picture, MaskFile(s.mask, s.size, s.shades, meaning), split_of_path(s.picture.folded))
+        Pair(
+            s.picture, MaskFile(s.mask, s.size, s.shades, meaning, s.levels), split_of_path(s.picture.folded)
+        )
         for s in surveys
     ]
 
@@ -80,28 +106,33 @@ def _survey(pair: tuple[File, File]) -> _Survey:
     return _Survey(*pair, runs.size, runs.lossy, runs.shades)
 
 
-def _class_entries(
-    layout: Layout, files: Sequence[File], masks: Sequence[Shades], findings: Findings
-) -> Sequence[Entry]:
-    black_and_white = bool(masks) and is_black_and_white(masks)
-    if found := find_class_list(files, findings):
-        entries = found[1]
-        if black_and_white and len(entries) == 1:  # the list names only what was painted
-            return numbered(["background", entries[0].name])
-        return entries
-    if layout.standard_classes:
-        findings.notes.append(
-            "There is no class list, so this layout's standard classes are used. "
-            "To name your own, add a classes.txt or labelmap.txt."
-        )
-        return layout.standard_classes
-    if black_and_white:
-        findings.notes.append("There is no class list. To name the two classes, add a classes.txt.")
-        return numbered(["background", "foreground"])
-    raise InputError(
-        "there is no class list; add classes.txt with one name a line (line n, from 0, is mask value n) "
-        "or, for colour masks, labelmap.txt with lines such as sky:0,128,255::"
+def _without_jpeg_blur(surveys: list[_Survey], entries: Sequence[Entry], findings: Findings) -> list[_Survey]:
+    levels = find_levels([survey.shades for survey in surveys if survey.lossy], entries)
+    if levels is None:
+        return surveys
+    findings.notes.append(
+        f"The JPEG masks have two levels, so each pixel takes the nearer of {levels[0]} and {levels[1]}."
     )
+    return [replace(s, shades=snapped(s.shades, levels), levels=levels) if s.lossy else s for s in surveys]
+
+
+def _completed(listed: ClassList | None, surveys: Sequence[_Survey], findings: Findings) -> ClassList:
+    """The class list, with what the masks make plain added to it."""
+    masks = [survey.shades for survey in surveys]
+    if listed:
+        if len(listed.entries) == 1 and is_black_and_white(masks):  # it names only what was painted
+            return replace(listed, entries=numbered(["background", listed.entries[0].name]))
+        return listed
+    if public := public_classes([survey.mask for survey in surveys], masks):
+        findings.notes.append(
+            f"There is no class list, and the files are named as those of {public.source}, so its classes "
+            "are used. To name your own, add a classes.txt or labelmap.txt."
+        )
+        return public
+    if is_black_and_white(masks):
+        findings.notes.append("There is no class list. To name the two classes, add a classes.txt.")
+        return ClassList("", numbered(["background", "foreground"]), states_values=True)
+    raise InputError(draft_class_list(masks))
 
 
 def _explain_background(entries: Sequence[Entry], reading: Reading, findings: Findings) -> None:

@@ -1,5 +1,6 @@
 """Which class each mask value stands for. Decided once, over the whole data set."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,17 +9,20 @@ import numpy as np
 from textond.pipeline.arrays import I64, NO_LABEL
 from textond.trainer.datasets.class_list import Classes, Entry, class_key, voc_colour
 from textond.trainer.datasets.findings import some
-from textond.trainer.datasets.mask_pixels import ABSENT, Aspect, Shades, pack, unpack
+from textond.trainer.datasets.masks.pixels import ABSENT, Aspect, Shades, pack, unpack
 
 STRAY = -1
 
 
 @dataclass(frozen=True)
 class Meaning:
+    """One way to read the masks of a data set."""
+
     aspect: Aspect
     table: dict[int, int]  # code -> class id, or NO_LABEL
     description: str
     background: int = NO_LABEL  # the one class that a transparent pixel can have
+    by_value: bool = False  # the codes are the class list's values
 
     def classes_of(self, shades: Shades) -> I64:
         """A class id, NO_LABEL or STRAY for each shade."""
@@ -26,6 +30,7 @@ class Meaning:
         return np.where(shades.transparent, self.background, ids)
 
     def stray_pixels(self, shades: Shades) -> int:
+        """How many pixels have a value that no class has."""
         return int(shades.counts[self.classes_of(shades) == STRAY].sum())
 
     def describe_strays(self, shades: Shades) -> str:
@@ -37,14 +42,27 @@ class Meaning:
             colour, index = int(shades.codes["colour"][shade]), int(shades.codes["index"][shade])
             as_colour = colour != ABSENT and (self.aspect == "colour" or index == ABSENT)
             described.append(
-                f"{unpack(colour) if as_colour else index} ({_share(shades.counts[shade], total)})"
+                f"{unpack(colour) if as_colour else index} ({share(shades.counts[shade], total)})"
             )
         return (
-            f"{_share(shades.counts[strays].sum(), total)} of its pixels have no class: {some(described, 6)}"
+            f"{share(shades.counts[strays].sum(), total)} of its pixels have no class: {some(described, 6)}"
         )
 
 
-def _share(part: int, whole: int) -> str:
+def pixels_by_code(masks: Sequence[Shades], aspect: Aspect) -> Counter[int]:
+    """How many opaque pixels of all the masks have each code."""
+    pixels: Counter[int] = Counter()
+    for mask in masks:
+        opaque = ~mask.transparent
+        for code, count in zip(
+            mask.codes[aspect][opaque].tolist(), mask.counts[opaque].tolist(), strict=True
+        ):
+            pixels[code] += count
+    return pixels
+
+
+def share(part: int, whole: int) -> str:
+    """A percentage with three significant digits."""
     return f"{100 * part / whole:.3g}%"
 
 
@@ -64,7 +82,10 @@ def choose_meaning(masks: Sequence[Shades], entries: Sequence[Entry], classes: C
     """Of the ways to read the masks, the first that leaves the fewest pixels unexplained."""
     by_value = {NO_LABEL: NO_LABEL} | {entry.value: classes.id_of(entry.name) for entry in entries}
     text = "Mask values are the class list's values (line numbers, from 0); 255 is unlabelled."
-    candidates = [Meaning("grey", by_value, text), Meaning("index", by_value, text)]
+    candidates = [
+        Meaning("grey", by_value, text, by_value=True),
+        Meaning("index", by_value, text, by_value=True),
+    ]
 
     if len(entries) == 2 and [entry.value for entry in entries] == [0, 1] and is_black_and_white(masks):
         black, white = (entry.name for entry in entries)
@@ -79,7 +100,7 @@ def choose_meaning(masks: Sequence[Shades], entries: Sequence[Entry], classes: C
     by_colour = {
         pack(entry.colour or voc_colour(entry.value)): classes.id_of(entry.name) for entry in entries
     }
-    if entries[0].colour is not None:
+    if any(entry.colour for entry in entries):
         black_is = "" if 0 in by_colour else " Black is not listed, so it is unlabelled."
         text = f"Mask colours are matched to the colours in the class list.{black_is}"
         candidates.insert(0, Meaning("colour", unmarked | by_colour, text))

@@ -1,41 +1,13 @@
-"""What the JSON formats share: parsing, validation, finding pictures, and the reading of unmarked pixels."""
+"""Finds the pictures that label files name."""
 
-import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError
-
-from textond.pipeline.arrays import NO_LABEL
 from textond.pipeline.errors import InputError
-from textond.trainer.datasets.class_list import Classes, Entry, class_key
-from textond.trainer.datasets.dataset import Reading
 from textond.trainer.datasets.files import File, fold
 from textond.trainer.datasets.findings import Findings, some
-
-Schema = TypeVar("Schema", bound=BaseModel)
-# Rasterisers walk along every edge, so a wild coordinate would cost them minutes and gigabytes.
-Coordinate = Annotated[float, Field(ge=-100_000, le=100_000, allow_inf_nan=False)]
-
-
-def parse_json(file: File) -> Any:
-    try:
-        return json.loads(file.read())
-    except UnicodeDecodeError:
-        raise InputError("not UTF-8 text; save it again with the encoding UTF-8") from None
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}") from None
-
-
-def validate(schema: type[Schema], document: object) -> Schema:
-    try:
-        return schema.model_validate(document)
-    except ValidationError as error:
-        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()]
-        raise InputError(some(faults, 4)) from None
 
 
 def _as_path(written: str) -> PurePosixPath:
@@ -52,6 +24,7 @@ class PictureIndex:
             self._by_stem[file.folded.stem].append(file)
 
     def find(self, written: str, labels: File, prefer_folder: str = "") -> File | None:
+        """The picture whose path is most like the one `written` in the file `labels`."""
         written = written.replace("\\", "/")
         path = posixpath.normpath(posixpath.join(posixpath.dirname(labels.name), written))
         if path in self._by_path:
@@ -83,29 +56,6 @@ class PictureIndex:
         return [file.name for file in self._by_stem.get(_as_path(written).stem, [])]
 
     def note_unlabelled(self, labelled: set[str], findings: Findings) -> None:
+        """Tell the user of the pictures whose names are not in `labelled`."""
         names = (name for name in self._by_path if name not in labelled)
         findings.note_files("Left out, because they have no labels", names)
-
-
-def classes_of_shapes(entries: Sequence[Entry], reading: Reading, findings: Findings) -> tuple[Classes, int]:
-    """The classes of a format that marks regions, and the id of the pixels outside every region."""
-    if reading.background != "class":
-        findings.notes.append(
-            "Pixels outside every shape are unlabelled. If everything of interest is marked, "
-            "pass --background class to learn the rest as 'background'."
-        )
-        return Classes(entries, without_background=reading.background == "unknown"), NO_LABEL
-    if not any(class_key(entry.name) == "background" for entry in entries):
-        entries = [Entry("background", 0), *entries]
-    classes = Classes(entries)
-    unmarked = classes.id_of("background")
-    findings.notes.append(f"Pixels outside every shape are the class {classes.names[unmarked]!r}, as asked.")
-    return classes, unmarked
-
-
-def note_spellings(names: Sequence[str], findings: Findings) -> None:
-    spellings = defaultdict(set)
-    for name in names:
-        spellings[class_key(name)].add(name)
-    merged = (" = ".join(map(repr, sorted(group))) for group in spellings.values() if len(group) > 1)
-    findings.note_files("These spellings are read as one class", merged)

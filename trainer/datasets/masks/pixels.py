@@ -18,16 +18,19 @@ from textond.trainer.datasets.dataset import Size
 # differ only where a PNG optimiser has given a grey mask a palette.
 Aspect = Literal["colour", "index", "grey"]
 ABSENT = -2  # a colour pixel has no index, and a 16-bit one no colour
+LOSSY_FORMATS = {"JPEG", "MPO"}
 _COLOUR_FLAG = 1 << 24
 _GREY = 0x010101
 _MOST_SHADES = 50_000
 
 
 def pack(colour: Colour) -> int:
+    """A colour as one number, red in the lowest byte."""
     return int.from_bytes(bytes(colour), "little")
 
 
 def unpack(code: int) -> Colour:
+    """The colour that `pack` gave this number."""
     red, green, blue = code.to_bytes(3, "little")
     return red, green, blue
 
@@ -43,6 +46,8 @@ class Shades:
 
 @dataclass(frozen=True)
 class Runs:
+    """A decoded mask: along its rows, each run's index in `shades` and its length."""
+
     size: Size
     lossy: bool
     shades: Shades
@@ -51,8 +56,9 @@ class Runs:
 
 
 def decode_mask(data: bytes) -> Runs:
+    """A mask file's pixels as they are stored, turned as its own EXIF orientation says."""
     image = open_image(data)
-    lossy = image.format in {"JPEG", "MPO"}
+    lossy = image.format in LOSSY_FORMATS
     try:
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
@@ -69,11 +75,11 @@ def decode_mask(data: bytes) -> Runs:
     if len(stored) > _MOST_SHADES:
         raise InputError(f"has {len(stored):,} different colours, so it is a photograph and not a mask")
     if image.mode == "F" and (stored != np.round(stored)).any():
-        raise InputError("the mask holds fractions; class values are whole numbers")
+        raise InputError("the mask holds fractions, as probabilities do; class values are whole numbers")
     values = stored.astype(np.int64)
     counts = np.bincount(shade_of_run, lengths).astype(np.int64)
     if in_colour:
-        shades = _colour_shades(values, counts)
+        shades = colour_shades(values, counts)
     elif image.mode == "P":
         shades = _palette_shades(values, counts, image)
     else:
@@ -85,7 +91,8 @@ def _grey_of(colours: I64) -> I64:
     return np.where(colours % _GREY == 0, colours // _GREY, ABSENT)
 
 
-def _colour_shades(rgba: I64, counts: I64) -> Shades:
+def colour_shades(rgba: I64, counts: I64) -> Shades:
+    """The shades of packed colours that have their opacity in the fourth byte."""
     colours = rgba % _COLOUR_FLAG
     transparent = rgba < _COLOUR_FLAG
     if transparent.all() and len(rgba) > 1:  # a fourth channel that was only padding
@@ -99,7 +106,7 @@ def _palette_shades(indices: I64, counts: I64, image: Image.Image) -> Shades:
     palette = np.frombuffer(bytes(image.getpalette("RGBA") or []).ljust(1024, b"\xff"), "<u4").astype(
         np.int64
     )
-    shown = _colour_shades(palette[indices], counts)
+    shown = colour_shades(palette[indices], counts)
     colours, grey = shown.codes["colour"], shown.codes["grey"]
     optimised = indices[-1] == len(indices) - 1 and len(set(grey)) == len(grey) and ABSENT not in grey
     codes: dict[Aspect, I64] = {"colour": colours, "index": indices, "grey": grey if optimised else indices}

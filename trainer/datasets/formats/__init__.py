@@ -1,0 +1,1 @@
+"""One module for each format, and `detection`, which picks the one that a data set is in."""

@@ -1,0 +1,1 @@
+"""Labels that are shapes: what the formats of drawing tools are read into."""
