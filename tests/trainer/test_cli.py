@@ -248,3 +248,17 @@ def test_the_examples_in_the_docs(labelled, tmp_path, monkeypatch):
         assert program == "trainer"
         output = trainer(command, *arguments, *(QUICK if command == "export" else [])).output
     assert "images and masks + LabelMe: 9 pictures" in output
+
+
+def test_the_reading_options(labelled):
+    folder = labelled(1)
+    (folder / "masks").rename(folder / "drawn")
+    options = ["--images", "images", "--masks", "drawn", "--rename", "brick = grass", "--boxes"]
+    assert as_json("inspect", folder, *options)["classes"] == ["sky", "grass"]
+    assert "not OLD=NEW" in trainer("inspect", folder, "--rename", "brick", status=2).output
+
+
+def test_suggest_offers_no_masks(tiny_model, labelled, tmp_path):
+    picked = as_json("suggest", tiny_model, labelled(3), "-o", tmp_path / "suggested")["suggestions"]
+    assert [Path(suggestion["source"]).parent.name for suggestion in picked] == ["images"] * 3
+    assert "Contact sheet" in trainer("inspect", tmp_path / "suggested", "--sheet", tmp_path / "s.jpg").output

@@ -1,20 +1,18 @@
-"""LabelMe and COCO."""
+"""LabelMe and X-AnyLabeling."""
 
 import base64
 import io
 import json
 import shutil
+import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
-from pycocotools import mask as coco_mask
 
 from textond.pipeline.errors import InputError
 from textond.trainer.datasets import Reading, load_dataset, survey_dataset
-
-# pycocotools has yet to catch up with NumPy 2.
-pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
+from textond.trainer.datasets.formats.labelme import marked_as_suggestion
 
 
 def base64_png(pixels):
@@ -41,13 +39,7 @@ def labelme(*shapes, **changes):
     } | changes
 
 
-def names_at(folder, **options):
-    """The class name of each pixel of the first picture; "" where it is unlabelled."""
-    dataset = load_dataset(folder, reading=Reading(**options))
-    return np.array(dataset.classes + [""] * 256)[dataset.samples[0].load()[1]]
-
-
-def test_unmarked_pixels_are_unknown_unless_asked(write, photo):
+def test_unmarked_pixels_are_unknown_unless_asked(names_at, write, photo):
     folder = write({"a.png": photo(), "a.json": labelme(SKY, GRASS)})
     assert names_at(folder)[:, 7].tolist() == ["sky"] * 10 + [""] * 20 + ["grass"] * 10
     assert set(names_at(folder, background="class")[10:30].ravel()) == {"background"}
@@ -68,15 +60,23 @@ def test_unmarked_pixels_are_unknown_unless_asked(write, photo):
             (22, 17),
             (21, 17),
         ),
+        (shape("x", "rotation", (30, 12), (38, 20), (30, 28), (22, 20)), (30, 26), (37, 27)),
+        (shape("x", "quadrilateral", (10, 12), (30, 12), (20, 28), (10, 28)), (12, 26), (28, 26)),
+        (shape("x", "ellipse", (24, 10), (44, 30), (38, 36), (18, 16)), (39, 31), (37, 17)),
+        (
+            shape("x", "cuboid", *[(x + d, y + d) for d in (0, 9) for x in (9, 19) for y in (11, 21)]),
+            (26, 28),
+            (27, 12),
+        ),
         (shape("x", "rectangle", (-50, 15), (500, 25)), (0, 20), (0, 12)),
     ],
 )
-def test_each_kind_of_shape(write, photo, drawn, inside, outside):
+def test_each_kind_of_shape(names_at, write, photo, drawn, inside, outside):
     names = names_at(write({"a.png": photo(), "a.json": labelme(SKY, drawn)}))
     assert (names[inside[::-1]], names[outside[::-1]]) == ("x", "")
 
 
-def test_later_shapes_win(write, photo):
+def test_later_shapes_win(names_at, write, photo):
     over = [shape("Grass ", "rectangle", (0, 0), (9, 9)), shape("__ignore__", "rectangle", (5, 0), (19, 9))]
     names = names_at(write({"a.png": photo(), "a.json": labelme(SKY, GRASS, *over)}))
     assert names[0, [0, 7, 30]].tolist() == ["grass", "", "sky"]
@@ -134,61 +134,58 @@ def test_labelme_problems_name_their_files(write, photo):
     assert all(any(f"{name}.json" in problem for problem in problems) for name in documents)
 
 
-def coco(*regions, **changes):
-    return {
-        "images": [{"id": 7, "file_name": "a.png", "width": 60, "height": 40}],
-        "categories": [
-            {"id": 0, "name": "things", "supercategory": "none"},
-            {"id": 9, "name": "sky", "supercategory": "things"},
-            {"id": 3, "name": "kite", "supercategory": "things"},
-        ],
-        "annotations": [{"image_id": 7, "category_id": c, "segmentation": s} for c, s in regions],
-    } | changes
+def test_a_misspelt_label_can_be_renamed_into_the_list(names_at, write, photo):
+    content = {
+        "a.png": photo(),
+        "a.json": labelme(SKY, GRASS | {"label": "gras"}),
+        "labels.txt": "sky\ngrass",
+    }
+    assert names_at(write(content), renames=(("gras", "grass"),))[35, 5] == "grass"
 
 
-ALL_SKY = (9, [[0, 0, 60, 0, 60, 20, 0, 20]])
-KITE = np.zeros((40, 60), np.uint8)
-KITE[5:8, 10:12] = 1
+TOP = shape("sky", "polygon", (0, 0), (59, 0), (59, 19), (0, 19))
+STROKE = shape("snow", "line", (10.5, 10.5), (30.5, 10.5))
 
 
-@pytest.mark.parametrize(
-    "outline",
-    [
-        [[10, 5, 12, 5, 12, 8, 10, 8]],
-        [10, 5, 12, 5, 12, 8, 10, 8],
-        {"size": [40, 60], "counts": [405, 3, 37, 3, 1952]},
-        {"size": [40, 60], "counts": coco_mask.encode(np.asfortranarray(KITE))["counts"].decode()},
-    ],
-    ids=["polygons", "one flat polygon", "list", "string"],
-)
-def test_coco_outlines(write, photo, outline):
-    folder = write({"images/a.png": photo(), "result.json": coco((3, outline), ALL_SKY)})
-    assert load_dataset(folder).classes == ["sky", "kite"]
-    expected = np.where(KITE, "kite", np.where(np.arange(40)[:, None] < 20, "sky", ""))
-    np.testing.assert_array_equal(names_at(folder), expected)
+def own_and_suggested(folder, **options):
+    """The class names at a pixel of TOP, of STROKE, of GRASS and of none: the user's, then the model's."""
+    dataset = survey_dataset(folder, reading=Reading(**options))
+    (sample,) = dataset.samples
+    names, own, suggested = np.array(dataset.classes + [""] * 256), sample.load()[1], sample.suggested()
+    assert sample.pixels.tolist() == [(own == index).sum() for index in range(len(dataset.classes))]
+    assert sample.model_labelled == (own == 255).all()
+    spots = [2, 10, 35, 25], [50, 20, 5, 5]
+    return names[own[spots]].tolist(), None if suggested is None else names[suggested[spots]].tolist()
 
 
-@pytest.mark.parametrize("labels", ["annotations/instances_{}.json", "{}/_annotations.coco.json"])
-def test_coco_splits(write, photo, labels):
-    content = {}
-    for split in ("train2017", "val2017"):
-        content |= {f"{split}/a.png": photo(), labels.format(split): coco(ALL_SKY, (3, [[1, 1, 9, 1, 9, 9]]))}
-    splits = load_dataset(write(content)).splits
-    assert [splits[split][0].name for split in splits] == ["train2017/a.png", "val2017/a.png"]
+def with_one_digest(document):
+    """A suggestion as version 0.1.0 marked it."""
+    shapes = [(s["label"], [(float(x), float(y)) for x, y in s["points"]]) for s in document["shapes"]]
+    return document | {"model_labelled": f"{zlib.crc32(repr(shapes).encode()):08x}"}
 
 
-@pytest.mark.parametrize(
-    ("document", "message"),
-    [
-        (coco((3, []), (9, None)), "only boxes"),
-        (coco(ALL_SKY, (4, [])), "category_id that is not listed: 4"),
-        (coco(ALL_SKY, (3, {"size": [40, 60], "counts": [1, 2]})), "3 pixels, not 2400"),
-        (coco(ALL_SKY, (3, {"size": [60, 40], "counts": [2400]})), "run-length mask of 40x60"),
-        (coco(ALL_SKY, (3, {"size": [40, 60], "counts": "1ooo0"})), "damaged"),
-        (coco(ALL_SKY, images=[{"id": 7, "file_name": "b.png"}]), "'b.png' is missing"),
-        (coco(ALL_SKY), "--background class"),
-    ],
-)
-def test_coco_problems(write, photo, document, message):
-    with pytest.raises(InputError, match=message):
-        load_dataset(write({"a.png": photo(), "result.json": document}))
+@pytest.mark.parametrize("mark", [marked_as_suggestion, with_one_digest])
+def test_untouched_shapes_are_never_the_users(write, photo, mark):
+    suggestion = mark(labelme(TOP, GRASS))
+
+    def read(*shapes, **options):
+        return own_and_suggested(
+            write({"a.png": photo(), "a.json": suggestion | {"shapes": shapes}}), **options
+        )
+
+    assert read(TOP, GRASS) == (["", "", "", ""], ["sky", "sky", "grass", ""])
+    for shapes in ((TOP, GRASS, STROKE), (STROKE, TOP, GRASS)):
+        assert read(*shapes) == (["", "snow", "", ""], ["sky", "", "grass", ""])
+    assert read(TOP, GRASS, STROKE, background="class") == (
+        ["", "snow", "", ""],
+        ["sky", "", "grass", "background"],
+    )
+    assert read(TOP) == (["", "", "", ""], ["sky", "sky", "", ""])
+    moved = GRASS | {"points": [(0.5, 29.5), *GRASS["points"][1:]]}
+    assert read(TOP, moved) == (["", "", "grass", ""], ["sky", "sky", "", ""])
+    assert read(TOP, GRASS, renames=(("sky", "air"),))[1] == ["air", "air", "grass", ""]
+    added = shape("snow", "polygon", (10, 5), (30, 5), (30, 15), (10, 15))
+    assert read(TOP, GRASS, added)[0] == ["", "snow", "", ""]
+
+    del suggestion["model_labelled"]
+    assert read(TOP, GRASS) == (["sky", "sky", "grass", ""], None)
