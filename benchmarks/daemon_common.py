@@ -34,7 +34,7 @@ def running(model, workers=1, config="", *arguments, env=None):
 def scrape(daemon):
     """A function that sums the series of one scrape which have a name and some labels."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(daemon.address("live page") + "metrics") as response:
+    with opener.open(daemon.address("http") + "metrics") as response:
         families = text_string_to_metric_families(response.read().decode())
     samples = [sample for family in families for sample in family.samples]
     return lambda name, **labels: sum(

@@ -12,7 +12,7 @@ from zmq.utils import z85
 Socket = zmq.Socket[bytes]
 KeyFile = str | os.PathLike[str]
 
-_SILENCE_MS = 30_000  # generous, as nothing else is heard while a large message crosses a slow link
+SILENCE_MS = 30_000  # generous, as nothing else is heard while a large message crosses a slow link
 
 # For every socket, at both ends: the kernel then notices an idle peer that has lost power.
 KEEPALIVE: dict[int, int] = {
@@ -26,8 +26,8 @@ KEEPALIVE: dict[int, int] = {
 # is full, so they are only for connections on which neither end's can fill.
 HEARTBEATS: dict[int, int] = {
     zmq.HEARTBEAT_IVL: 5_000,
-    zmq.HEARTBEAT_TIMEOUT: _SILENCE_MS,
-    zmq.HEARTBEAT_TTL: _SILENCE_MS,
+    zmq.HEARTBEAT_TIMEOUT: SILENCE_MS,
+    zmq.HEARTBEAT_TTL: SILENCE_MS,
 }
 
 
@@ -46,10 +46,12 @@ class Keys:
 
 
 def read_public_key(path: KeyFile) -> bytes:
+    """The key in a `.key` file. Raises ValueError if there is none."""
     return _read_keys(path)[0]
 
 
 def read_key_pair(path: KeyFile) -> tuple[bytes, bytes]:
+    """The public and the secret key in a `.key_secret` file. Raises ValueError if they are not there."""
     public, secret = _read_keys(path)
     if secret is None:
         raise ValueError(f"{path} holds no secret key: use the file that ends in .key_secret")
@@ -79,20 +81,25 @@ class Connection:
         self._finalizer: weakref.finalize[..., Connection] = weakref.finalize(
             self, _shut, self._context, self._socket, os.getpid()
         )
-        for option, value in {zmq.LINGER: 0, zmq.TCP_MAXRT: _SILENCE_MS, **KEEPALIVE, **options}.items():
+        for option, value in {zmq.LINGER: 0, zmq.TCP_MAXRT: SILENCE_MS, **KEEPALIVE, **options}.items():
             self._socket.set(option, value)
         if keys is not None:
             self._socket.curve_publickey = keys.public
             self._socket.curve_secretkey = keys.secret
             self._socket.curve_serverkey = keys.server
         self._socket.ipv6 = "[" in endpoint
+        self._before_connecting()
         try:
             self._socket.connect(endpoint)
         except zmq.ZMQError as error:
             self._finalizer()
             raise ValueError(f"cannot connect to {endpoint!r}: {os.strerror(error.errno or 0)}") from None
 
+    def _before_connecting(self) -> None:
+        """For subclasses that need more of the socket than its options."""
+
     def close(self) -> None:
+        """Disconnect. This also happens when the object is dropped, and when the program ends."""
         self._finalizer()
 
     def __enter__(self) -> Self:

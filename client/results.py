@@ -77,3 +77,4 @@ class Event(_Message):
     previous: str
     value: float | None
     time: float
+    number: int | None  # counts the camera's events from 1; None from a daemon that does not number them

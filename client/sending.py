@@ -1,7 +1,10 @@
 """Sending frames: live with Sender, or one at a time with an answer with Client."""
 
 import math
+import os
 import time
+import warnings
+import weakref
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,8 @@ import zmq
 from numpy.typing import NDArray
 
 from textond.client import endpoints, protocol
-from textond.client.connection import HEARTBEATS, Connection, Keys, Socket
+from textond.client.connection import HEARTBEATS, SILENCE_MS, Connection, Keys, Socket
+from textond.client.delivery import Delivery
 from textond.client.encodings import RAW, SIGNATURES
 from textond.client.protocol import Buffer, FrameError, Header
 from textond.client.results import Result
@@ -25,16 +29,23 @@ class Sender(Connection):
     A picture is a uint8 array or the bytes of a JPEG or PNG file. Arrays are BGR (height, width, 3) or
     grey (height, width) unless `encoding` says "rgb8", "yuyv" (height, width, 2) or "nv12"
     (height * 3 / 2, width). Flat bytes in a raw encoding also need `width` and `height`.
+
+    Closing waits, for up to 30 seconds, until the daemon has read every frame that was sent.
     """
 
     def __init__(
         self, camera: str, endpoint: str = endpoints.FRAMES, *, keys: Keys | None = None, timeout: float = 1.0
     ) -> None:
         # IMMEDIATE: frames do not pile up, to arrive stale, while the daemon is away.
-        options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDHWM: 2, zmq.LINGER: 2_000}
+        options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDHWM: 2}
         super().__init__(zmq.PUSH, endpoint, keys, options | {zmq.SNDTIMEO: round(timeout * 1000)})
         self.camera = camera
         self._count = 0
+
+    def _before_connecting(self) -> None:
+        self._delivery = Delivery(self._socket, patience=SILENCE_MS / 1000)
+        self._finalizer.detach()
+        self._finalizer = weakref.finalize(self, _finish, self._delivery, self.endpoint, os.getpid())
 
     def send(
         self,
@@ -55,6 +66,7 @@ class Sender(Connection):
         parts = frame_parts(picture, encoding, camera=self.camera, width=width, height=height, seq=seq, ts=ts)
         protocol.check_frame(protocol.unpack_header(parts), parts)  # a live frame gets no error back
         self._count += 1
+        self._delivery.follow()
         try:
             _send(self._socket, parts, copy=True)
         except zmq.Again:
@@ -100,6 +112,12 @@ class Client(Connection):
         if self._timeouts.get(option) != milliseconds:  # it seldom differs, and setting it is slow
             self._socket.set(option, milliseconds)
             self._timeouts[option] = milliseconds
+
+
+def _finish(delivery: Delivery, endpoint: str, owner: int) -> None:
+    # A forked child inherits this clean-up but not ZeroMQ's threads.
+    if os.getpid() == owner and not delivery.close():
+        warnings.warn(f"the daemon at {endpoint} did not read the last frames", RuntimeWarning, stacklevel=1)
 
 
 def _send(socket: Socket, parts: list[Buffer], *, copy: bool) -> None:

@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
 from typing import Generic, TypeVar
 
 import zmq
@@ -103,3 +104,20 @@ class EventSubscriber(_Subscription[Event]):
 
     _kind = Event
     _topic = protocol.EVENTS_TOPIC
+
+    missed = 0
+    """How many events were lost between those that were received, as their numbers show."""
+
+    @cached_property
+    def _last_numbers(self) -> dict[str, int]:
+        return {}
+
+    def receive(self, timeout: float | None = None) -> Event:
+        """The next event. Raises TimeoutError after `timeout` seconds, and EOFError once closed."""
+        event = super().receive(timeout)
+        if event.number is not None:
+            last = self._last_numbers.get(event.camera, event.number - 1)
+            # A number that has not grown means that the daemon has restarted, and counts from 1 again.
+            self.missed += event.number - 1 - (last if event.number > last else 0)
+            self._last_numbers[event.camera] = event.number
+        return event

@@ -4,6 +4,7 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from textond.client.protocol import Fields, FrameError
 from textond.daemon.cameras.cadence import Cadence
@@ -37,15 +38,19 @@ def zone_report(plan: Plan, outcome: Outcome | None) -> dict[str, Fields]:
     }
 
 
+@dataclass
 class Counts:
     """received = published + dropped + rejected + the frames that are waiting or being labelled."""
 
-    def __init__(self) -> None:
-        self.received = 0
-        self.published = 0
-        # One reason of each kind starts at 0, so that sums over reasons exist for every camera.
-        self.dropped = Counter({"superseded": 0})
-        self.rejected = Counter({"bad_image": 0})
+    received: int = 0
+    published: int = 0
+    # One reason of each kind starts at 0, so that sums over reasons exist for every camera.
+    dropped: Counter[str] = field(default_factory=lambda: Counter(superseded=0))
+    rejected: Counter[str] = field(default_factory=lambda: Counter(bad_image=0))
+
+    def copy(self) -> "Counts":
+        """Counts that later frames will not change."""
+        return Counts(self.received, self.published, self.dropped.copy(), self.rejected.copy())
 
 
 class Camera:

@@ -64,7 +64,7 @@ def demo(output: Path, seconds: float, keep_running: bool) -> None:
     with LocalDaemon("--model", model, "--config", config, "--workers", "1") as daemon:
         daemon.wait_until_ready()
         lasting = "" if keep_running else f" (for {seconds:g} s)"
-        click.echo(f"Live page: {daemon.address('live page')}{lasting}")
+        click.echo(f"Live page: {daemon.address('http')}{lasting}")
         frame, result = _stream(daemon, photograph, seconds)
         colours = read_info(model.read_bytes()).colours
         picture.write_bytes(
@@ -77,7 +77,7 @@ def demo(output: Path, seconds: float, keep_running: bool) -> None:
         if not keep_running:
             click.echo("To see the live page: make demo DEMO_FLAGS=--keep-running")
             return
-        click.echo(f"Still streaming: open {daemon.address('live page')} and press Ctrl-C to stop.")
+        click.echo(f"Still streaming: open {daemon.address('http')} and press Ctrl-C to stop.")
         with contextlib.suppress(KeyboardInterrupt):
             _stream(daemon, photograph, None)
 

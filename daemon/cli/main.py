@@ -69,14 +69,15 @@ def _loader(config_path: Path | None, flags: dict[str, Any]) -> Callable[[], "Se
 
 @main.command()
 @_daemon_options
-def serve(config_path: Path | None, **flags: Any) -> None:
+@click.option("--status-file", type=FILE, help="Write the addresses in use and the readiness here, as JSON.")
+def serve(config_path: Path | None, status_file: Path | None, **flags: Any) -> None:
     """Run the daemon. Flags override the config; SIGHUP reloads the config and the models."""
     use_one_thread()  # workers inherit the limits before they import anything
     from textond.daemon.logs import start_logging
     from textond.daemon.server import service
 
     start_logging()
-    service.serve(_loader(config_path, flags))
+    service.serve(_loader(config_path, flags), status_file)
 
 
 @main.command()

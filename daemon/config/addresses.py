@@ -15,6 +15,7 @@ def split_host(address: str) -> tuple[str, int | None]:
 
 
 def is_loopback(host: str) -> bool:
+    """Whether a host name or an IP address means this host alone."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -40,6 +41,7 @@ def check_endpoint(endpoint: str) -> str:
 
 
 def check_http(address: str) -> str:
+    """The value of `http.listen`, if it is valid."""
     if address != HTTP_OFF and not _has_port(address):
         raise ValueError(f"{address!r} must look like 127.0.0.1:7450, or be {HTTP_OFF!r}")
     return address

@@ -128,6 +128,11 @@ class Limits(Section):
     subscriber_mb: Positive = 288
     stuck_after: Positive = 10
 
+    @property
+    def max_pixels(self) -> int:
+        """`megapixels`, in pixels."""
+        return int(min(self.megapixels, 1e9) * 1e6)
+
 
 class LiveConfig(Section):
     """How live frames are treated. `[live]` sets these for all cameras, and each camera may differ."""

@@ -13,6 +13,8 @@ BUCKETS = (
 
 
 class Metrics:
+    """The daemon's registry, with its histograms and its counters that belong to no camera."""
+
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
@@ -29,6 +31,7 @@ class Metrics:
         self.restart_needed = self._gauge("restart_needed", "1 if a reloaded setting awaits a restart")
 
     def observe(self, outcome: Outcome, waited: float, age: float, *, live: bool) -> None:
+        """Record one labelled frame: its stages, its time in the queue, and its time in all."""
         for stage, seconds in outcome.timings.items():
             self._stages.labels(stage).observe(seconds)
         self._waits.labels("live" if live else "request").observe(waited)

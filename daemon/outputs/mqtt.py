@@ -83,6 +83,7 @@ class MqttOutput:
         self._sent = wanted
 
     def close(self, *, wait: bool) -> None:
+        """Tell the broker that the daemon is offline. `wait` gives that a moment to get out."""
         client = self._client
         client.on_connect = client.on_connect_fail = client.on_disconnect = None
         client.publish(self._status_topic, "offline", retain=True)

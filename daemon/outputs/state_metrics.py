@@ -3,18 +3,15 @@
 import mmap
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from textond.daemon.cameras.rules import ON, UNKNOWN
-from textond.daemon.cameras.state import OK, STATUSES, UNFAMILIAR, Camera, Counts
-
-if TYPE_CHECKING:
-    from textond.daemon.server.service import Service
+from textond.daemon.cameras.state import OK, STATUSES, UNFAMILIAR, Counts
+from textond.daemon.snapshot import CameraSnapshot, Snapshot
 
 _MEANINGS = {
     "frames_received_total": "Live frames that arrived",
@@ -58,36 +55,37 @@ class _Samples:
 
 
 class StateCollector(Collector):
-    def __init__(self, service: "Service") -> None:
-        self._service = service
+    """Turns one snapshot into metrics at each scrape."""
+
+    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
+        self._snapshot = snapshot
 
     def collect(self) -> Iterable[Metric]:
-        service, traffic, samples = self._service, self._service.traffic, _Samples()
-        with service.lock:  # so that a camera's counts add up in every scrape
-            settings, workers = traffic.settings, service.pool.workers
-            pids = [worker.process.pid for worker in workers]
-            samples.add("ready", service.is_ready)
-            samples.add("workers", len(service.pool.serving))
-            samples.add("workers_busy", sum(worker.job is not None for worker in workers))
-            samples.add("requests_waiting", traffic.scheduler.waiting_requests)
-            samples.add("replies_undelivered_total", traffic.replies.undelivered)
-            if service.mqtt:
-                samples.add("mqtt_connected", service.mqtt.connected)
-            _add_counts(samples, "", traffic.cameras.unnamed, 0)
-            for camera in traffic.cameras:
-                _add_counts(samples, camera.name, camera.counts, traffic.scheduler.pending(camera))
-                samples.add("camera_configured", camera.name in settings.plans, camera=camera.name)
-                _add_readings(samples, camera)
+        state, samples = self._snapshot(), _Samples()
+        settings = state.settings
+        samples.add("ready", state.is_ready)
+        samples.add("workers", state.workers_warm)
+        samples.add("workers_busy", state.workers_busy)
+        samples.add("requests_waiting", state.requests_waiting)
+        samples.add("replies_undelivered_total", state.replies_undelivered)
+        if state.mqtt_connected is not None:
+            samples.add("mqtt_connected", state.mqtt_connected)
+        _add_counts(samples, "", state.unnamed, 0)
+        for camera in state.cameras:
+            _add_counts(samples, camera.name, camera.counts, camera.pending)
+            samples.add("camera_configured", camera.name in settings.plans, camera=camera.name)
+            _add_readings(samples, camera)
         samples.add("config_info", 1, hash=settings.id)
         for model in settings.models.values():
             preset = str(model.info.options.get("preset", ""))
             samples.add("model_info", 1, hash=model.info.id, file=model.path.name, preset=preset)
         samples.add("memory_bytes", resident_bytes(os.getpid()), process="main")
-        samples.add("memory_bytes", sum(map(resident_bytes, pids)), process="workers")
+        samples.add("memory_bytes", sum(map(resident_bytes, state.worker_pids)), process="workers")
         return samples.families.values()
 
 
 def resident_bytes(pid: int) -> int:
+    """A process's resident memory."""
     try:
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * mmap.PAGESIZE
     except OSError:  # it has just ended, or this is not Linux
@@ -104,21 +102,20 @@ def _add_counts(samples: _Samples, camera: str, counts: Counts, pending: int) ->
         samples.add("frames_rejected_total", count, camera=camera, reason=reason)
 
 
-def _add_readings(samples: _Samples, camera: Camera) -> None:
+def _add_readings(samples: _Samples, camera: CameraSnapshot) -> None:
     name = camera.name
     samples.add("camera_up", camera.status in (OK, UNFAMILIAR), camera=name)
     for status in STATUSES:
         samples.add("camera_status", camera.status == status, camera=name, status=status)
-    if camera.last_result is not None and camera.latest is not None:
-        when = time.time() - (time.monotonic() - camera.last_result)
-        samples.add("camera_last_frame_timestamp_seconds", when, camera=name)
+    if camera.age is not None and camera.latest is not None:
+        samples.add("camera_last_frame_timestamp_seconds", time.time() - camera.age, camera=name)
         samples.add("camera_novelty", camera.latest[1].novelty, camera=name)
-    for zone, report in camera.zones().items():
+    for zone, report in camera.zones.items():
         samples.add("zone_available", report["available"], camera=name, zone=zone)
         samples.add("zone_unknown_ratio", report["unknown"], camera=name, zone=zone)
         for class_name, share in report["coverage"].items():
             samples.add("zone_coverage_ratio", share, camera=name, zone=zone, **{"class": class_name})
-    for rule, report in camera.rule_report().items():
+    for rule, report in camera.rules.items():
         if report["state"] != UNKNOWN:
             samples.add("rule_active", report["state"] == ON, camera=name, rule=rule)
         if report["value"] is not None:

@@ -3,31 +3,44 @@
 import itertools
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from textond.client.protocol import Buffer, Header
 from textond.daemon.cameras.state import Camera
 from textond.daemon.config.settings import Plan
 from textond.daemon.workers.pool import Worker
+from textond.daemon.workers.tasks import Task
 
 
 @dataclass(eq=False, slots=True)
 class Job:
+    """A frame that has been admitted, from a camera or in a request."""
+
     header: Header
     pixels: Buffer
     arrived: float  # on the daemon's monotonic clock
     camera: Camera | None = None  # None for a request
     envelope: tuple[bytes, ...] = ()  # the way back to a request's sender
-    plan: Plan | None = None  # fixed when a worker takes the job
-    started: float = 0.0
     retried: bool = False
+
+
+class Assignment(NamedTuple):
+    """A job in a worker's hands. Its plan and task stay as they are, even through a reload."""
+
+    job: Job
+    plan: Plan
+    task: Task
+    waited: float  # seconds in the queue
 
 
 @dataclass(eq=False, slots=True)
 class _Lane:
+    """The queue of one camera, or of all requests."""
+
     jobs: deque[Job] = field(default_factory=deque)
     round: int = 0
     in_flight: bool = False
-    worker: Worker[Job] | None = None
+    worker: Worker[Assignment] | None = None
     stream: int = 0
 
 
@@ -48,10 +61,12 @@ class Scheduler:
 
     @property
     def waiting_requests(self) -> int:
+        """The length of the request queue."""
         return len(self._requests.jobs)
 
     @property
     def has_ready(self) -> bool:
+        """Whether `take` has a job to give."""
         return bool(self._ready)
 
     def pending(self, camera: Camera) -> int:
@@ -75,12 +90,13 @@ class Scheduler:
         return None
 
     def add_request(self, job: Job, *, first: bool = False) -> None:
+        """Queue a request, at the back unless it is to be `first`."""
         if not self._requests.jobs:
             self._line_up(self._requests)
         self._requests.jobs.insert(0 if first else len(self._requests.jobs), job)
         self.request_bytes += len(job.pixels)
 
-    def take(self, idle: list[Worker[Job]]) -> tuple[Job, Worker[Job], int]:
+    def take(self, idle: list[Worker[Assignment]]) -> tuple[Job, Worker[Assignment], int]:
         """The next job, its worker and its stream's number. Needs `has_ready` and an idle worker."""
         lane = min(self._ready, key=lambda lane: (lane.round, lane.worker not in idle))
         self._ready.remove(lane)
@@ -113,6 +129,7 @@ class Scheduler:
             lane.stream = next(self._stream_numbers)
 
     def forget(self, camera: Camera) -> None:
+        """Drop a camera that has nothing pending."""
         self._lanes.pop(camera, None)
 
     def clear(self) -> list[Job]:

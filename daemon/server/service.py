@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import json
 import signal
 import socket
 import sys
@@ -10,44 +11,55 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import zmq
 
 from textond.client.protocol import FrameError
+from textond.daemon.config.addresses import HTTP_OFF
 from textond.daemon.config.settings import Settings, needing_restart
 from textond.daemon.logs import log
 from textond.daemon.outputs.metrics import Metrics
 from textond.daemon.outputs.mqtt import MqttOutput
 from textond.daemon.outputs.state_metrics import StateCollector
-from textond.daemon.server.notify import Notifier
-from textond.daemon.server.scheduler import Job
+from textond.daemon.server.dispatch import Dispatcher
+from textond.daemon.server.scheduler import Assignment
 from textond.daemon.server.sockets import Sockets
-from textond.daemon.server.traffic import Traffic
-from textond.daemon.web.server import start_http
+from textond.daemon.server.systemd import Notifier
+from textond.daemon.snapshot import CameraSnapshot, Snapshot
 from textond.daemon.workers.allocator import keep_freed_buffers
-from textond.daemon.workers.pool import Callbacks, Pool
+from textond.daemon.workers.pool import Callbacks, WorkerPool
 from textond.daemon.workers.tasks import Outcome
 from textond.pipeline.errors import InputError
+from textond.pipeline.host.atomic import replacing
 from textond.pipeline.host.cores import usable_cores
 
 _TICK = 0.1  # seconds between checks of time-outs
 _STOP_GRACE = 3.0
 
 
-def serve(load: Callable[[], Settings]) -> None:
-    """Run until SIGTERM or SIGINT. `load` is called again at each SIGHUP."""
+def serve(load: Callable[[], Settings], status_file: Path | None = None) -> None:
+    """Run until SIGTERM or SIGINT. `load` is called again at each SIGHUP.
+
+    `status_file` gets the addresses as JSON once the daemon listens, and again once it is ready. It is
+    removed at the end.
+    """
     # A scrape or a page is drawn in another thread, which would hold a frame up for the default 5 ms.
     sys.setswitchinterval(0.0005)
     keep_freed_buffers()
     with contextlib.ExitStack() as cleanup:
-        Service(load, cleanup).run()
+        Service(load, status_file, cleanup).run()
 
 
 class Service:
-    def __init__(self, load: Callable[[], Settings], cleanup: contextlib.ExitStack) -> None:
-        self.lock = threading.Lock()  # held while the state changes; HTTP threads take it to read
-        self.mqtt: MqttOutput | None = None
-        self._load = load
+    """Owns every part of the main process. Other threads use only `snapshot` and the two health checks."""
+
+    def __init__(
+        self, load: Callable[[], Settings], status_file: Path | None, cleanup: contextlib.ExitStack
+    ) -> None:
+        self._lock = threading.Lock()  # held while the state changes, and while a snapshot is taken
+        self._mqtt: MqttOutput | None = None
+        self._load, self._status_file = load, status_file
         self._notifier = Notifier()
         self._poller = zmq.Poller()
         self._signals = self._listen_for_signals(cleanup)
@@ -58,58 +70,100 @@ class Service:
         self._candidate: Settings | None = None  # read and checked, and waiting for its workers
         self._stop_by: float | None = None
 
-        settings = load()
+        self._settings = settings = load()
         self._first_config = settings.config
-        self.metrics = Metrics()
-        self.pool = Pool(self._poller, Callbacks(self._finished, self._lost, self._cannot_start))
-        cleanup.callback(self.pool.close)
-        self._staff(settings)  # first, as workers take longest to start
+        self._metrics = Metrics()
+        self._pool = WorkerPool(self._poller, Callbacks(self._finished, self._lost, self._cannot_start))
+        cleanup.callback(self._pool.close)
+        self._want_workers(settings)  # first, as workers take longest to start
         self._sockets = Sockets(settings.config, settings.curve, cleanup)
-        for source in (self._sockets.frames, self._sockets.requests, self._sockets.imagezmq):
-            self._poller.register(source, zmq.POLLIN)
-        self.traffic = Traffic(settings, self._sockets, self.metrics)
-        self.metrics.registry.register(StateCollector(self))
-        page = start_http(self, settings.config.http.listen, cleanup)
+        self._sockets.register(self._poller)
+        self._dispatcher = Dispatcher(settings, self._sockets, self._metrics)
+        self._metrics.registry.register(StateCollector(self.snapshot))
+        self._addresses = dict(self._sockets.bound)
+        if settings.config.http.listen != HTTP_OFF:
+            self._addresses["http"] = [self._start_http(settings.config.http.listen, cleanup)]
         cleanup.callback(self._connect_mqtt, None)
         self._connect_mqtt(settings)
-        for name, endpoints in self._sockets.bound.items():
-            log.info("%s: %s", name, " ".join(endpoints))
-        log.info("live page: %s", page or "off")
+        for name, endpoints in self._addresses.items():
+            log.info("%s: %s", "live page" if name == "http" else name, " ".join(endpoints))
+        self._write_status()
+        if status_file:
+            cleanup.callback(status_file.unlink, missing_ok=True)
 
-    @property
     def is_healthy(self) -> bool:
         """Whether the loop runs and workers make progress or have nothing to do."""
         # Long enough for a stuck worker to be noticed and for its replacement to label a frame.
-        patience = 3 * self.traffic.settings.config.limits.stuck_after
+        patience = 3 * self._settings.config.limits.stuck_after
         last_sign = self._last_progress if self._warm else self._last_tick
         return time.monotonic() - last_sign < patience
 
-    @property
     def is_ready(self) -> bool:
-        return self._warm and self._stop_by is None and self.is_healthy and bool(self.pool.serving)
+        """Whether frames are being served."""
+        return self._warm and self._stop_by is None and self.is_healthy() and bool(self._pool.serving)
+
+    def snapshot(self) -> Snapshot:
+        """The present state, for another thread. It waits for the loop to finish its step."""
+        with self._lock:
+            now, workers = time.monotonic(), self._pool.workers
+            cameras, scheduler = self._dispatcher.live.cameras, self._dispatcher.scheduler
+            return Snapshot(
+                clock=now,
+                settings=self._settings,
+                is_ready=self.is_ready(),
+                cameras=[CameraSnapshot.of(camera, scheduler.pending(camera), now) for camera in cameras],
+                unnamed=cameras.unnamed.copy(),
+                worker_pids=[worker.process.pid for worker in workers],
+                workers_warm=len(self._pool.serving),
+                workers_busy=sum(worker.work is not None for worker in workers),
+                requests_waiting=scheduler.waiting_requests,
+                replies_undelivered=self._dispatcher.replies.undelivered,
+                mqtt_connected=self._mqtt.connected if self._mqtt else None,
+            )
 
     def run(self) -> None:
+        """Serve until a stop signal has come, and the work in hand is done."""
         while not self._has_stopped():
-            # A ROUTER cannot be polled for room at one peer, so unsent replies are retried.
-            wait = 0.001 if self.traffic.replies.is_being_read else _TICK
-            events = dict(self._poller.poll(round(wait * 1000)))
-            with self.lock:
-                self.pool.handle(events)
-                self.traffic.receive(events, self.pool)
-                self.traffic.replies.flush()
-                if self._signals.fileno() in events:
+            wait = 0.001 if self._dispatcher.should_retry_soon else _TICK
+            ready = dict(self._poller.poll(round(wait * 1000)))
+            with self._lock:
+                self._dispatcher.read_subscriptions(ready)
+                self._pool.handle(ready)
+                self._dispatcher.receive(ready)
+                self._dispatcher.hand_out(self._pool)
+                if self._signals.fileno() in ready:
                     self._take_signals()
                 now = time.monotonic()
                 if now - self._last_tick >= _TICK or not self._warm:
                     self._tick(now)
+                self._dispatcher.flush(now)
         log.info("stopped")
+
+    def _start_http(self, listen: str, cleanup: contextlib.ExitStack) -> str:
+        from textond.daemon.web.app import DaemonView, make_app  # only now, as it takes 8 MB
+        from textond.daemon.web.server import start_http
+
+        view = DaemonView(
+            snapshot=self.snapshot,
+            is_healthy=self.is_healthy,
+            is_ready=self.is_ready,
+            page_password=lambda: self._settings.page_password,
+            latest_frames=self._dispatcher.live.latest,
+            registry=self._metrics.registry,
+        )
+        return start_http(make_app(view), listen, cleanup)
+
+    def _write_status(self) -> None:
+        if self._status_file:
+            with replacing(self._status_file, durable=False) as file:
+                file.write(json.dumps({"ready": self._warm, "addresses": self._addresses}).encode())
 
     def _tick(self, now: float) -> None:
         self._last_tick = now
-        self.pool.tend(now, self.traffic.settings.config.limits.stuck_after)
-        self.traffic.tend(now)
-        if self.mqtt:
-            self.mqtt.tend(self.traffic.cameras, now)
+        self._pool.tend(now, self._settings.config.limits.stuck_after)
+        self._dispatcher.tend(now)
+        if self._mqtt:
+            self._mqtt.tend(self._dispatcher.live.cameras, now)
         if self._stop_by is not None:
             return
         if not self._warm:
@@ -119,45 +173,46 @@ class Service:
             self._begin_reload()
         if self._reading and self._reading.done():
             self._take_candidate(self._reading)
-        if self._candidate and self.pool.settled:
+        if self._candidate and self._pool.settled:
             self._finish_reload(self._candidate)
         elif self._candidate:
             self._notifier.warming_up(now)
-        if 0 < len(self.pool.idle()) == len(self.pool.serving):
+        if 0 < len(self._pool.idle()) == len(self._pool.serving):
             self._last_progress = now  # silent cameras are not the daemon's fault
-        if self.is_healthy:
+        if self.is_healthy():
             self._notifier.feed_watchdog(now)
         else:
             log.error("no worker has made progress for %.0f s", now - self._last_progress)
-            if not self.pool.serving:
-                self.traffic.turn_away_waiting(FrameError("unavailable", "no worker is running"))
+            if not self._pool.serving:
+                self._dispatcher.turn_away_waiting(FrameError("unavailable", "no worker is running"))
 
     def _await_warmth(self, now: float) -> None:
-        if not self.pool.settled:
+        if not self._pool.settled:
             self._notifier.warming_up(now)
             return
         gc.freeze()
         self._last_progress, self._warm = now, True
         log.info("ready after %.1f s: %s", now - self._started, self._summary())
         self._notifier.ready(self._summary())
+        self._write_status()
 
     def _summary(self) -> str:
-        settings = self.traffic.settings
-        return f"model {', '.join(settings.models)}, config {settings.id}, workers: {len(self.pool.serving)}"
+        settings = self._settings
+        return f"model {', '.join(settings.models)}, config {settings.id}, workers: {len(self._pool.serving)}"
 
-    def _staff(self, *all_settings: Settings) -> None:
+    def _want_workers(self, *all_settings: Settings) -> None:
         """Ask for workers that can serve any of these settings, as many as the last one wants."""
         models = {key: model.data for settings in all_settings for key, model in settings.models.items()}
-        self.pool.want(models, all_settings[-1].config.workers or usable_cores())
+        self._pool.want(models, all_settings[-1].config.workers or usable_cores())
 
-    def _finished(self, job: Job, outcome: Outcome | FrameError, maps: memoryview) -> None:
+    def _finished(self, work: Assignment, outcome: Outcome | FrameError, maps: memoryview) -> None:
         self._last_progress = time.monotonic()
-        self.traffic.finished(job, outcome, maps)
+        self._dispatcher.finished(work, outcome, maps)
 
-    def _lost(self, job: Job | None, reason: str) -> None:
-        self.metrics.restarts.labels(reason).inc()
-        if job:
-            self.traffic.lost(job)
+    def _lost(self, work: Assignment | None, reason: str) -> None:
+        self._metrics.restarts.labels(reason).inc()
+        if work:
+            self._dispatcher.lost(work)
 
     def _cannot_start(self, cause: str) -> None:
         if not self._warm:
@@ -178,14 +233,14 @@ class Service:
             self._refuse_reload(str(error))
         else:
             self._candidate = reading.result()
-            self._staff(self.traffic.settings, self._candidate)
+            self._want_workers(self._settings, self._candidate)
 
     def _finish_reload(self, settings: Settings) -> None:
         self._candidate = None
         waiting = needing_restart(self._first_config, settings.config)
         if waiting:
             log.warning("restart the daemon to change %s", ", ".join(waiting))
-        self.metrics.restart_needed.set(bool(waiting))
+        self._metrics.restart_needed.set(bool(waiting))
         # The transport's cap was fixed at start, and the stated limit must stay below it.
         limits = settings.config.limits.model_copy(
             update={"message_mb": self._first_config.limits.message_mb}
@@ -193,28 +248,29 @@ class Service:
         settings = replace(settings, config=settings.config.model_copy(update={"limits": limits}))
         if settings.curve:
             self._sockets.allow_list.keys = settings.curve.allowed
-        if settings.mqtt != self.traffic.settings.mqtt:
+        if settings.mqtt != self._settings.mqtt:
             self._connect_mqtt(settings)
-        self.traffic.configure(settings)
-        self._staff(settings)
-        self.metrics.reloads.labels("ok").inc()
-        self.metrics.reload_ok.set(1)
+        self._settings = settings
+        self._dispatcher.configure(settings)
+        self._want_workers(settings)
+        self._metrics.reloads.labels("ok").inc()
+        self._metrics.reload_ok.set(1)
         log.info("reloaded: %s", self._summary())
         self._notifier.ready(self._summary())
 
     def _refuse_reload(self, cause: str) -> None:
         self._candidate = None
-        self._staff(self.traffic.settings)
-        self.metrics.reloads.labels("failed").inc()
-        self.metrics.reload_ok.set(0)
+        self._want_workers(self._settings)
+        self._metrics.reloads.labels("failed").inc()
+        self._metrics.reload_ok.set(0)
         cause = cause.replace("\n", "; ")
         log.error("reload refused, so the old settings stay: %s", cause)
         self._notifier.ready(f"{self._summary()}; reload refused: {cause}")
 
     def _connect_mqtt(self, settings: Settings | None) -> None:
-        if self.mqtt:
-            self.mqtt.close(wait=settings is None)
-        self.mqtt = MqttOutput(settings.mqtt) if settings and settings.mqtt else None
+        if self._mqtt:
+            self._mqtt.close(wait=settings is None)
+        self._mqtt = MqttOutput(settings.mqtt) if settings and settings.mqtt else None
 
     def _listen_for_signals(self, cleanup: contextlib.ExitStack) -> socket.socket:
         """Signals arrive as bytes on a socket, so that the loop sees them between two steps."""
@@ -234,17 +290,16 @@ class Service:
             elif self._stop_by is None:
                 self._notifier.stopping()
                 self._stop_by = time.monotonic() + _STOP_GRACE
-                self.traffic.refusal = FrameError("stopping", "the daemon is stopping")
-                self.traffic.turn_away_waiting(self.traffic.refusal)
+                self._dispatcher.stop_taking(FrameError("stopping", "the daemon is stopping"))
 
     def _has_stopped(self) -> bool:
         """After a stop signal, frames that workers have begun get a moment to finish."""
         if self._stop_by is None:
             return False
-        jobs = [worker.job for worker in self.pool.workers if worker.job]
+        in_hand = [worker.work for worker in self._pool.workers if worker.work]
         if time.monotonic() < self._stop_by:
-            return not jobs and not self.traffic.replies.has_unsent
-        with self.lock:
-            for job in jobs:
-                self.traffic.lost(job)
+            return not in_hand and not self._dispatcher.has_unsent
+        with self._lock:
+            for work in in_hand:
+                self._dispatcher.lost(work)
         return True

@@ -4,8 +4,6 @@ import contextlib
 import errno
 import socket
 import stat
-import time
-from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,13 +18,13 @@ from textond.pipeline.errors import InputError
 
 # ZeroMQ counts a queue in messages. With a cap on each result's size, this bounds it in bytes.
 SUBSCRIBER_QUEUE = 32
-MAX_UNREAD_REPLY_BYTES = 64 * MEGABYTE
+
+Envelope = tuple[bytes, ...]  # the way back to the peer of a ROUTER
 
 _INCOMING_QUEUE = 8  # the daemon always reads, so this only has to cover one turn of its loop
 _MOST_PARTS = 16
-_MOST_UNREAD_REPLIES = 100_000
 _MESSAGES_IN_A_TURN = 64
-_NOBLOCK, _MORE, _POLLIN = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.POLLIN)  # enums are slow to combine
+NOBLOCK, MORE, _POLLIN = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.POLLIN)  # enums are slow to combine
 
 
 class AllowList:
@@ -36,12 +34,15 @@ class AllowList:
         self.keys = keys
 
     def callback(self, _domain: str, key: bytes) -> bool:
+        """Whether the client with this public key may connect."""
         if key not in self.keys:
             log.warning("refused the client key %s, which is not in sockets.allowed_clients", key.decode())
         return key in self.keys
 
 
 class Sockets:
+    """The four sockets, bound as the config says. `bound` has their endpoints, with their true ports."""
+
     def __init__(self, config: Config, curve: Curve | None, cleanup: contextlib.ExitStack) -> None:
         self.bound: dict[str, list[str]] = {}
         self.allow_list = AllowList(curve.allowed if curve else frozenset())
@@ -59,12 +60,17 @@ class Sockets:
         incoming: dict[int, int] = {zmq.MAXMSGSIZE: cap, zmq.RCVHWM: _INCOMING_QUEUE}
         self.frames = self._bind("frames", zmq.PULL, incoming, curve)
         self.labels = self._bind(
-            "labels", zmq.PUB, {zmq.MAXMSGSIZE: 4096, zmq.SNDHWM: SUBSCRIBER_QUEUE}, curve
+            "labels", zmq.XPUB, {zmq.MAXMSGSIZE: 4096, zmq.SNDHWM: SUBSCRIBER_QUEUE}, curve
         )
         self.requests = self._bind(
             "requests", zmq.ROUTER, incoming | {zmq.ROUTER_MANDATORY: 1, zmq.SNDHWM: 4}, curve
         )
         self.imagezmq = self._bind("imagezmq", zmq.ROUTER, incoming, None)
+
+    def register(self, poller: zmq.Poller) -> None:
+        """Have the poller report messages on each socket that listens somewhere."""
+        for name in self.bound:
+            poller.register(getattr(self, name), zmq.POLLIN)
 
     def _bind(self, name: str, kind: int, options: dict[int, int], curve: Curve | None) -> Socket:
         bound = self._cleanup.enter_context(self._context.socket(kind))
@@ -121,7 +127,7 @@ def drain(source: Socket) -> Iterator[list[zmq.Frame]]:
         yield parts
 
 
-def open_envelope(parts: list[zmq.Frame]) -> tuple[tuple[bytes, ...], list[zmq.Frame]]:
+def open_envelope(parts: list[zmq.Frame]) -> tuple[Envelope, list[memoryview]]:
     """Split a ROUTER's message into the way back and the body.
 
     REQ sockets and proxies end the way back with an empty part; a DEALER may leave that out.
@@ -129,65 +135,9 @@ def open_envelope(parts: list[zmq.Frame]) -> tuple[tuple[bytes, ...], list[zmq.F
     end = next((index for index in range(1, len(parts) - 1) if len(parts[index]) == 0), 0)
     if any(len(part) > 255 for part in parts[:end]):
         end = 0
-    return tuple(part.bytes for part in parts[: end + 1]), parts[end + 1 :]
-
-
-class Replies:
-    """Sends replies on a ROUTER, and keeps those that a slow reader has no room for yet.
-
-    ZeroMQ alone would discard them in silence, or, with a longer queue, hold gigabytes.
-    """
-
-    def __init__(self, router: Socket) -> None:
-        self.undelivered = 0
-        self._router = router
-        self._last_sent = 0.0
-        self._unsent: dict[bytes, deque[tuple[bytes, ...]]] = {}
-        self._unsent_bytes: dict[bytes, int] = {}
-
-    @property
-    def has_unsent(self) -> bool:
-        return bool(self._unsent)
-
-    @property
-    def is_being_read(self) -> bool:
-        """Whether unsent replies are likely to find room soon."""
-        return self.has_unsent and time.monotonic() - self._last_sent < 1
-
-    def is_behind(self, envelope: tuple[bytes, ...]) -> bool:
-        return self._unsent_bytes.get(envelope[0], 0) > MAX_UNREAD_REPLY_BYTES
-
-    def send(self, envelope: tuple[bytes, ...], reply: bytes) -> None:
-        peer = envelope[0]
-        queue = self._unsent.setdefault(peer, deque())
-        if len(queue) >= _MOST_UNREAD_REPLIES:
-            self.undelivered += 1
-            return
-        queue.append((*envelope, reply))
-        self._unsent_bytes[peer] = self._unsent_bytes.get(peer, 0) + len(reply)
-        self._flush(peer)
-
-    def flush(self) -> None:
-        for peer in list(self._unsent):
-            self._flush(peer)
-
-    def _flush(self, peer: bytes) -> None:
-        queue = self._unsent[peer]
-        try:
-            while queue:
-                *envelope, reply = queue[0]
-                for part in envelope:
-                    self._router.send(part, _NOBLOCK | _MORE)
-                send(self._router, reply)
-                self._unsent_bytes[peer] -= len(reply)
-                self._last_sent = time.monotonic()
-                queue.popleft()
-        except zmq.Again:
-            return
-        except zmq.ZMQError:  # the peer has gone
-            self.undelivered += len(queue)
-        del self._unsent[peer], self._unsent_bytes[peer]
+    return tuple(part.bytes for part in parts[: end + 1]), [part.buffer for part in parts[end + 1 :]]
 
 
 def send(destination: Socket, message: bytes) -> None:
-    destination.send(message, _NOBLOCK, copy=len(message) < WORTH_NOT_COPYING)
+    """Send one part without waiting. Raises zmq.Again if the socket reports a full queue."""
+    destination.send(message, NOBLOCK, copy=len(message) < WORTH_NOT_COPYING)

@@ -16,13 +16,15 @@ from textond.daemon.logs import log
 from textond.daemon.workers.channel import Channel
 from textond.daemon.workers.tasks import Flat, Outcome, Task, Warm
 
-Job = TypeVar("Job")
+Work = TypeVar("Work")  # the caller's record of a task, which comes back with its outcome
 
 _WARM_UP_LIMIT = 900  # seconds; a first compilation on a small board takes minutes
 _START_ATTEMPTS = 3
 
 
-class Worker(Generic[Job]):
+class Worker(Generic[Work]):
+    """The main process's handle on one worker process."""
+
     def __init__(self, models: dict[str, bytes]) -> None:
         self.channel, theirs = Channel.create()
         self.output, their_output = socket.socketpair()
@@ -41,22 +43,24 @@ class Worker(Generic[Job]):
         self.models = frozenset(models)
         self.warm = False
         self.retiring = False
-        self.job: Job | None = None
+        self.work: Work | None = None
         self.since = time.monotonic()  # the start of the warm-up, or of the latest job
 
 
 @dataclass
-class Callbacks(Generic[Job]):
-    finished: Callable[[Job, Outcome | FrameError, memoryview], None]
-    lost: Callable[[Job | None, str], None]  # a warm worker "died" or was "stuck", perhaps with a job
+class Callbacks(Generic[Work]):
+    """How the pool reports to its owner."""
+
+    finished: Callable[[Work, Outcome | FrameError, memoryview], None]
+    lost: Callable[[Work | None, str], None]  # a warm worker "died" or was "stuck", perhaps with a job
     cannot_start: Callable[[str], None]
 
 
-class Pool(Generic[Job]):
+class WorkerPool(Generic[Work]):
     """Keeps `count` warm workers that have the wanted models, a few replacements at a time."""
 
-    def __init__(self, poller: zmq.Poller, callbacks: Callbacks[Job]) -> None:
-        self.workers: list[Worker[Job]] = []
+    def __init__(self, poller: zmq.Poller, callbacks: Callbacks[Work]) -> None:
+        self.workers: list[Worker[Work]] = []
         self._poller = poller
         self._callbacks = callbacks
         self._models: dict[str, bytes] = {}
@@ -66,13 +70,15 @@ class Pool(Generic[Job]):
         self._next_start = 0.0
 
     def want(self, models: dict[str, bytes], count: int) -> None:
+        """Aim for `count` workers that have these models, given by id. `settled` says when it is so."""
         self._models, self._count = models, count
         self._failed_starts, self._next_start = 0, 0.0
-        self._fresh_starts = count  # bounded, as on a full disk every worker compiles
+        self._fresh_starts = count  # see `_on_message`; bounded, as a full disk keeps no cache
         self._reconcile()
 
     @property
-    def serving(self) -> list[Worker[Job]]:
+    def serving(self) -> list[Worker[Work]]:
+        """The workers that may be given tasks."""
         return [worker for worker in self.workers if worker.warm and not worker.retiring]
 
     @property
@@ -80,11 +86,13 @@ class Pool(Generic[Job]):
         """Whether the last `want` has been met."""
         return sum(map(self._has_models, self.serving)) == self._count == len(self.serving)
 
-    def idle(self) -> list[Worker[Job]]:
-        return [worker for worker in self.serving if worker.job is None]
+    def idle(self) -> list[Worker[Work]]:
+        """The serving workers that have no task."""
+        return [worker for worker in self.serving if worker.work is None]
 
-    def assign(self, worker: Worker[Job], job: Job, task: Task, pixels: Buffer) -> None:
-        worker.job, worker.since = job, time.monotonic()
+    def assign(self, worker: Worker[Work], work: Work, task: Task, pixels: Buffer) -> None:
+        """Send an idle worker a frame."""
+        worker.work, worker.since = work, time.monotonic()
         self._send(worker, task.flatten(), pixels)
 
     def handle(self, events: dict[object, int]) -> None:
@@ -102,21 +110,23 @@ class Pool(Generic[Job]):
                 self._on_message(worker, message, payload)
 
     def tend(self, now: float, stuck_after: float) -> None:
+        """Replace stuck workers, reap ended ones, and start those that are missing."""
         for worker in list(self.workers):
             limit = stuck_after if worker.warm else _WARM_UP_LIMIT
-            working = worker.job is not None or not worker.warm
+            working = worker.work is not None or not worker.warm
             if working and now - worker.since > limit and worker in self.workers:
                 self._lose(worker, "stuck")
         self._unreaped = [process for process in self._unreaped if process.poll() is None]
         self._reconcile()
 
     def close(self) -> None:
+        """End every worker."""
         for worker in list(self.workers):
             self._remove(worker)
         for process in self._unreaped:
             process.wait()
 
-    def _has_models(self, worker: Worker[Job]) -> bool:
+    def _has_models(self, worker: Worker[Work]) -> bool:
         return worker.models >= self._models.keys()
 
     def _reconcile(self) -> None:
@@ -125,7 +135,7 @@ class Pool(Generic[Job]):
             worker.retiring = True
         for worker in list(self.workers):
             outdated = not worker.warm and not self._has_models(worker)
-            if outdated or (worker.retiring and worker.job is None):
+            if outdated or (worker.retiring and worker.work is None):
                 self._remove(worker)
         staying = [worker for worker in self.workers if not worker.retiring]
         missing = self._count - sum(map(self._has_models, staying))
@@ -136,7 +146,7 @@ class Pool(Generic[Job]):
 
     def _start(self) -> None:
         try:
-            worker: Worker[Job] = Worker(self._models)
+            worker: Worker[Work] = Worker(self._models)
         except OSError as error:
             self._start_failed(f"cannot start a worker: {error}")
             return
@@ -145,13 +155,13 @@ class Pool(Generic[Job]):
             self._poller.register(connection.fileno(), zmq.POLLIN)
         self._send(worker, self._models, b"")
 
-    def _send(self, worker: Worker[Job], message: object, payload: Buffer) -> None:
+    def _send(self, worker: Worker[Work], message: object, payload: Buffer) -> None:
         try:
             worker.channel.send(message, payload)
         except OSError:
             worker.process.kill()  # it has died already; the next poll finds its socket closed
 
-    def _on_message(self, worker: Worker[Job], message: Warm | Flat | FrameError, data: memoryview) -> None:
+    def _on_message(self, worker: Worker[Work], message: Warm | Flat | FrameError, data: memoryview) -> None:
         if isinstance(message, Warm):
             worker.warm, self._failed_starts = True, 0
             if message.filled_cache and self._fresh_starts > 0:
@@ -159,22 +169,22 @@ class Pool(Generic[Job]):
                 self._fresh_starts -= 1
                 self._remove(worker)
             self._reconcile()
-        elif worker.job is not None:
-            job, worker.job = worker.job, None
+        elif worker.work is not None:
+            work, worker.work = worker.work, None
             outcome = message if isinstance(message, FrameError) else Outcome.restore(message)
-            self._callbacks.finished(job, outcome, data)
+            self._callbacks.finished(work, outcome, data)
             worker.channel.trim()
         elif isinstance(message, FrameError):
             self._remove(worker)
             self._failed_starts += _START_ATTEMPTS  # it refused a model, and would do so again
             self._start_failed(f"a worker cannot run the model: {message.message}")
 
-    def _lose(self, worker: Worker[Job], reason: str) -> None:
+    def _lose(self, worker: Worker[Work], reason: str) -> None:
         self._remove(worker)
         cause = "was stuck" if reason == "stuck" else f"died ({_ending(worker.process)})"
         if worker.warm:
             log.warning("worker %d %s; replacing it", worker.process.pid, cause)
-            self._callbacks.lost(worker.job, reason)
+            self._callbacks.lost(worker.work, reason)
         else:
             self._start_failed(f"a worker {cause} while warming up")
         self._reconcile()
@@ -187,7 +197,7 @@ class Pool(Generic[Job]):
         else:
             log.warning("%s; trying again", cause)
 
-    def _log_output(self, worker: Worker[Job]) -> None:
+    def _log_output(self, worker: Worker[Work]) -> None:
         try:
             text = worker.output.recv(4096).decode(errors="replace").strip()
         except OSError:
@@ -195,7 +205,7 @@ class Pool(Generic[Job]):
         if text:
             log.warning("worker %d printed: %s", worker.process.pid, text)
 
-    def _remove(self, worker: Worker[Job]) -> None:
+    def _remove(self, worker: Worker[Work]) -> None:
         self.workers.remove(worker)
         self._log_output(worker)
         worker.process.kill()

@@ -22,6 +22,7 @@ class Task(NamedTuple):
     min_confidence: float
     max_raw_bytes: float = float("inf")  # larger maps come back as PNG
     stream: int | None = None  # tasks with the same number may reuse each other's work
+    maps_wanted: bool = True  # if not, only a raw label map at working size comes back, for the live page
 
     def flatten(self) -> Flat:
         return tuple(self.header), *self[1:]

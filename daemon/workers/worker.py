@@ -33,16 +33,18 @@ _MOST_STREAMS = 64
 _PNG_OPTIONS = [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
 
 
-class _Kept(NamedTuple):
+class _CameraStream(NamedTuple):
     number: int
     stream: Stream
     used: float
 
 
 class Labeller:
+    """The models of one worker, and the streams of the cameras that it has served lately."""
+
     def __init__(self, models: dict[str, bytes]) -> None:
         self._segmenters = {model: Segmenter.from_bytes(data) for model, data in models.items()}
-        self._streams: OrderedDict[str, _Kept] = OrderedDict()  # by camera, least recently used first
+        self._streams: OrderedDict[str, _CameraStream] = OrderedDict()  # by camera, least recently used first
 
     def warm_up(self) -> None:
         """Compile every kernel, and load every decoder by the path that real frames take."""
@@ -57,16 +59,21 @@ class Labeller:
                 self.label(Task(header, model, picture.size, zones, "frame", "png", False, 0.0), pixels)
 
     def label(self, task: Task, pixels: Buffer) -> tuple[Outcome, Buffer]:
+        """Decode, segment and measure a frame. Returns the outcome and its payload."""
         started = time.perf_counter()
         bgr = decode(task.header, pixels, task.max_pixels)
         checksum = fingerprint(bgr)
         decoded = time.perf_counter()
         result = self._segment(task, bgr)
         segmented = time.perf_counter()
-        whole, zones = measure(result.labels, len(self._segmenters[task.model].classes), task.zones)
+        # Shares are counted at the size that the map would be published at, whether or not it is.
+        shape = (bgr.shape[0], bgr.shape[1]) if task.labels_size == "frame" else None
+        whole, zones = measure(result.labels, len(self._segmenters[task.model].classes), task.zones, shape)
         measured = time.perf_counter()
         maps = [result.labels] if result.confidence is None else [result.labels, result.confidence]
-        encoding = "png" if result.labels.size * len(maps) > task.max_raw_bytes else task.labels_encoding
+        encoding = task.labels_encoding if task.maps_wanted else "raw"
+        if task.maps_wanted and result.labels.size * len(maps) > task.max_raw_bytes:
+            encoding = "png"
         encoded = [_encode(plane, encoding) for plane in maps]
         timings = {"decode": decoded - started, **result.timings, "zones": measured - segmented}
         timings["encode"] = time.perf_counter() - measured
@@ -86,19 +93,22 @@ class Labeller:
 
     def _segment(self, task: Task, bgr: U8) -> Segmentation:
         segmenter, camera = self._segmenters[task.model], task.header.camera
-        wishes: dict[str, Any] = {"confidence": task.confidence, "min_confidence": task.min_confidence}
-        wishes["full_size"] = task.labels_size == "frame"
+        options: dict[str, Any] = {
+            "full_size": task.maps_wanted and task.labels_size == "frame",
+            "confidence": task.maps_wanted and task.confidence,
+            "min_confidence": task.min_confidence,
+        }
         if task.stream is None:
-            return segmenter.segment(bgr, **wishes)
+            return segmenter.segment(bgr, **options)
         kept, now = self._streams.pop(camera, None), time.monotonic()
         stream = kept.stream if kept and kept.number == task.stream else segmenter.stream()
-        self._streams[camera] = _Kept(task.stream, stream, now)
+        self._streams[camera] = _CameraStream(task.stream, stream, now)
         # After MAX_SECONDS a stream would start afresh anyway.
         while (
             len(self._streams) > _MOST_STREAMS or now - next(iter(self._streams.values())).used > MAX_SECONDS
         ):
             self._streams.popitem(last=False)
-        return stream.segment(bgr, **wishes)
+        return stream.segment(bgr, **options)
 
 
 def _encode(plane: U8, encoding: str) -> Buffer:

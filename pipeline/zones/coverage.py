@@ -2,39 +2,113 @@
 
 from collections.abc import Mapping
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from textond.pipeline.arrays import I64, NO_LABEL, U8
+from textond.pipeline.arrays import I32, I64, NO_LABEL, U8
 from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import kernel
-from textond.pipeline.zones.polygons import Polygon, Shares, crossings
+from textond.pipeline.zones.polygons import Polygon, Shares
 
 _LANES = 64
+_WHOLE: Polygon = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
+_ROUNDING = 1e-9  # pixels: an edge through a pixel's centre must not fall on either side of it by chance
 
 
-def measure(labels: U8, n_classes: int, zones: Mapping[str, Polygon]) -> tuple[Shares, dict[str, Shares]]:
-    """Return the shares of the whole of `labels` (height, width) and those of each zone."""
+def measure(
+    labels: U8, n_classes: int, zones: Mapping[str, Polygon], shape: tuple[int, int] | None = None
+) -> tuple[Shares, dict[str, Shares]]:
+    """Return the shares of the whole of `labels` (height, width) and those of each zone.
+
+    A pixel belongs to a zone if its centre does, so zones that share an edge share no pixel. With a
+    `shape`, the shares are exactly those of the map scaled to it by nearest neighbour, which is not made.
+    """
+    height, width = shape or labels.shape
+    rows, columns = _nearest(labels.shape[0], height), _nearest(labels.shape[1], width)
     flat = labels.ravel()
 
-    def within(spans: I64) -> Shares:
-        pixels = _count(flat, spans).tolist()
+    def within(zone: Polygon) -> Shares:
+        corners = np.array(zone, np.float64) * (width, height) - 0.5  # pixel centres are now whole numbers
+        pixels = _count(flat, labels.shape[1], rows, columns, corners).tolist()
         area = sum(pixels)
         return Shares([count / area for count in pixels[:n_classes]], pixels[NO_LABEL] / area)
 
-    whole = within(np.array([0, flat.size]))
-    return whole, {name: within(crossings(zone, *labels.shape)) for name, zone in zones.items()}
+    return within(_WHOLE), {name: within(zone) for name, zone in zones.items()}
+
+
+def _nearest(size: int, scaled_size: int) -> I32:
+    """The pixel that each pixel of a scaled row or column shows. OpenCV is asked, so that ties agree."""
+    indices = np.arange(size, dtype=np.int32)
+    if size == scaled_size:
+        return indices
+    scaled = cv2.resize(indices[None], (scaled_size, 1), interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.asarray(scaled[0], np.int32)
 
 
 @kernel
-def _count(labels: U8, spans: I64) -> I64:
-    """The pixels of each value in the spans. Label maps are mostly long runs, so it steps from run to run."""
+def _count(labels: U8, stride: int, rows: I32, columns: I32, corners: NDArray[np.float64]) -> I64:
+    """The pixels of each value inside a polygon, by a scan-line fill with the even-odd rule.
+
+    Pixel (y, x) of the scaled map has the value `labels[rows[y] * stride + columns[x]]`.
+    """
+    height, width, n_edges = len(rows), len(columns), len(corners)
+    starts = np.full(stride + 1, width, np.int32)  # the first x that shows each column, or a later one
+    for x in range(width - 1, -1, -1):
+        starts[columns[x]] = x
+    for column in range(stride - 1, -1, -1):
+        starts[column] = min(starts[column], starts[column + 1])
+
     pixels = np.zeros(NO_LABEL + 1, np.int64)
-    for span in range(0, len(spans), 2):
-        at, stop = spans[span], spans[span + 1]
-        while at < stop:
-            label, run = labels[at], 1
-            if at + _LANES <= len(labels):
-                run = min(simd.first(simd.load(labels, at, _LANES) != label), stop - at)
-            pixels[label] += run
-            at += run
+    edges, crossings = np.empty((n_edges, 3)), np.empty(n_edges, np.int64)
+    active = until = 0
+    for y in range(height):
+        if y >= until:
+            active, until = _edges_across(corners, y, height, edges)
+        for edge in range(active):  # an insertion sort, as there are seldom more than four
+            exact = edges[edge, 0] + (y - edges[edge, 1]) * edges[edge, 2]
+            x, place = min(max(int(np.ceil(exact - _ROUNDING)), 0), width), edge
+            while place > 0 and crossings[place - 1] > x:
+                crossings[place] = crossings[place - 1]
+                place -= 1
+            crossings[place] = x
+        line = rows[y] * stride
+        for edge in range(0, active - 1, 2):
+            x, stop = crossings[edge], crossings[edge + 1]
+            while x < stop:  # label maps are mostly long runs, so it steps from run to run
+                column = columns[x]
+                label, run = labels[line + column], 1
+                if line + column + _LANES <= len(labels):
+                    run = simd.first(simd.load(labels, line + column, _LANES) != label)
+                end = min(starts[min(column + run, stride)], stop)
+                pixels[label] += end - x
+                x = end
+
+    if not pixels.any():  # a zone that misses every pixel centre reads the pixel under it
+        x = min(max(round(corners[:, 0].mean()), 0), width - 1)
+        y = min(max(round(corners[:, 1].mean()), 0), height - 1)
+        pixels[labels[rows[y] * stride + columns[x]]] = 1
     return pixels
+
+
+@kernel
+def _edges_across(
+    corners: NDArray[np.float64], y: int, height: int, edges: NDArray[np.float64]
+) -> tuple[int, int]:
+    """Fill `edges` with the upper end (x, y) and the slope of each edge that crosses row `y`.
+
+    Returns how many there are, and the next row at which that may change.
+    """
+    count, until = 0, height
+    for corner in range(len(corners)):
+        upper, lower = corner, corner - 1
+        if corners[upper, 1] > corners[lower, 1]:
+            upper, lower = lower, upper
+        top, bottom = corners[upper, 1], corners[lower, 1]
+        if top <= y < bottom:
+            edges[count, 0], edges[count, 1] = corners[upper, 0], top
+            edges[count, 2] = (corners[lower, 0] - corners[upper, 0]) / (bottom - top)
+            count += 1
+        if corners[corner, 1] > y:
+            until = min(until, int(np.ceil(corners[corner, 1])))
+    return count, until

@@ -1,5 +1,6 @@
 """The client classes against plain sockets that stand where the daemon would."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -122,3 +123,46 @@ def test_a_peer_that_falls_silent_is_dropped_and_called_again(monkeypatch, kind,
             peer.sendall(greeting + bytes([4, len(ready)]) + ready)
             assert b"PING" in peer.makefile("rb").read()
         server.accept()[0].close()
+
+
+@pytest.mark.parametrize("side, count, stall", [(100, 20, 0.3), (2000, 3, 2.2)])
+def test_closing_loses_no_frame_to_a_daemon_whose_queue_is_full(side, count, stall):
+    context, endpoint, received = zmq.Context(), f"ipc://@textond-test-{os.getpid()}-{side}", []
+
+    def read_late():
+        time.sleep(stall)
+        while len(received) < count and receiver.poll(5000):
+            received.append(receiver.recv_multipart())
+            time.sleep(0.002)
+
+    with context, context.socket(zmq.PULL) as receiver:
+        receiver.rcvhwm = 1
+        receiver.bind(endpoint)
+        (reader := threading.Thread(target=read_late)).start()
+        with Sender("a", endpoint, timeout=30) as sender:
+            assert all(sender.send(np.zeros((side, side), np.uint8)) for _ in range(count))
+        reader.join()
+    assert len(received) == count
+
+
+def test_closing_warns_of_frames_that_a_hung_daemon_never_read(bind, monkeypatch):
+    monkeypatch.setattr("textond.client.sending.SILENCE_MS", 200)
+    receiver, _ = bind(zmq.PULL)
+    receiver.rcvhwm = 1
+    receiver.bind("tcp://127.0.0.1:0")
+    sender = Sender("a", receiver.last_endpoint.decode(), timeout=30)
+    assert all(sender.send(GREY) for _ in range(3))
+    with pytest.warns(RuntimeWarning, match="did not read"):
+        sender.close()
+
+
+def test_gaps_in_each_cameras_event_numbers_are_counted(bind):
+    publisher, endpoint = bind(zmq.XPUB)
+    with EventSubscriber(endpoint) as events:
+        publisher.recv()
+        missed = []
+        for camera, number in [("a", 7), ("b", 1), ("a", 8), ("a", 11), ("b", 2), ("a", 1), ("b", 2)]:
+            publish(publisher, "events", camera, number=number)
+            assert events.receive(30).number == number
+            missed.append(events.missed)
+    assert missed == [0, 0, 0, 2, 2, 2, 3]

@@ -35,7 +35,7 @@ class Daemon(LocalDaemon):
         self.peers = contextlib.ExitStack()
 
     def get(self, path, **headers):
-        request = urllib.request.Request(self.address("live page") + path, headers=headers)
+        request = urllib.request.Request(self.address("http") + path, headers=headers)
         try:
             response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=10)
         except urllib.error.HTTPError as error:
@@ -159,6 +159,12 @@ def segmenter(tiny_model):
 @pytest.fixture(scope="session")
 def frame(scene):
     return scene(100, 96, 128)[0]
+
+
+@pytest.fixture(scope="session")
+def familiar(scene):
+    """Two new pictures from the camera that the model was trained for."""
+    return [scene(seed)[0] for seed in (0, 1)]
 
 
 @pytest.fixture(scope="session")

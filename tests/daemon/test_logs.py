@@ -3,6 +3,9 @@ import os
 import subprocess
 import sys
 
+from textond.daemon.cameras.state import Camera
+from textond.daemon.config.schema import CameraConfig
+from textond.daemon.config.settings import Plan
 from textond.daemon.logs import RateLimit
 
 
@@ -27,3 +30,21 @@ def test_the_journal_gets_one_line_with_its_priority(tmp_path):
         env = os.environ | {"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"}
         subprocess.run([sys.executable, "-c", program], stderr=journal, env=env, check=True)
     assert (tmp_path / "journal").read_text() == "<4>a\\n<0>b\n"
+
+
+def test_each_camera_has_a_budget_of_its_own_and_old_ones_are_forgotten(caplog):
+    now = 0
+    caplog.set_level(logging.INFO, "textond")
+    caplog.handler.addFilter(limit := RateLimit(clock=lambda: now))
+    plan = Plan(CameraConfig(), None)
+    try:
+        for number in range(30):
+            camera = Camera(f"camera {number}", plan, 0)
+            camera.status = "ok"
+            camera.tend(100)
+    finally:
+        caplog.handler.removeFilter(limit)
+    assert caplog.text.count("is silent") == 30
+    now = 61
+    limit.filter(logging.makeLogRecord({"msg": "later"}))
+    assert len(limit._windows) == 1

@@ -44,7 +44,7 @@ def test_curve_admits_only_the_allow_list(start, tmp_path, frame):
         "--requests",
         local,
     )
-    requests = daemon.wait_for(r"requests: ipc\S+ (\S+)")[1]
+    requests = daemon.addresses("requests")[1]
 
     results, spies = daemon.subscriber(keys=friend), [daemon.subscriber(keys=stranger), daemon.subscriber()]
     daemon.sender("remote", keys=friend).send(frame)

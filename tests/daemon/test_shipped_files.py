@@ -48,12 +48,11 @@ def test_alert_rules_pass_their_tests(shipped, program):
 
 
 def test_every_dashboard_query_returns_data_from_a_live_daemon(
-    shipped, program, start, frame, free_port, eventually
+    shipped, program, start, familiar, free_port, eventually
 ):
     prometheus, address = program("prometheus"), f"127.0.0.1:{free_port()}"
     daemon = start(f"""
         [cameras.yard]
-        max_novelty = inf
         zones.all = [[0, 0], [1, 0], [1, 1], [0, 1]]
         rules.open = {{ classes = "sky", above = 0.1, hold = 0 }}
         [cameras.absent]
@@ -61,13 +60,16 @@ def test_every_dashboard_query_returns_data_from_a_live_daemon(
         host = "127.0.0.1"
         port = {free_port()}
     """)
-    instance, scrape = daemon.address("live page").split("/")[2], shipped / "config/prometheus.yml"
-    scrape.write_text(scrape.read_text().replace("127.0.0.1:7450", instance).replace("15s", "250ms"))
+    instance, scrape = daemon.address("http").split("/")[2], shipped / "config/prometheus.yml"
+    dead = f"127.0.0.1:{free_port()}"
+    scrape.write_text(
+        scrape.read_text().replace("127.0.0.1:7450", f'{instance}", "{dead}').replace("15s", "250ms")
+    )
     sender, client = daemon.sender("yard"), daemon.client()
 
     def ask(path, **query):
-        sender.send(frame)
-        client.segment(frame)
+        sender.send(familiar[0])
+        client.segment(familiar[0])
         url = f"http://{address}/api/v1/{path}?{urllib.parse.urlencode(query)}"
         try:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:
@@ -81,7 +83,8 @@ def test_every_dashboard_query_returns_data_from_a_live_daemon(
     dashboard = json.loads((shipped / "config/grafana-dashboard.json").read_text())
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
     variables = [each["query"] for each in dashboard["templating"]["list"] if each["type"] == "query"]
-    queries += [re.fullmatch(r"label_values\((.*), \w+\)", each)[1] for each in variables]
+    hosts, cameras = (re.fullmatch(r"label_values\((.*), \w+\)", each)[1] for each in variables)
+    queries += [f"{hosts} == 1", cameras]
     alerts = (shipped / "config/alerts.yml").read_text()
     queries += re.findall(r"textond_\w+(?:\{.*?\})?", alerts)
     flags = [
@@ -98,5 +101,10 @@ def test_every_dashboard_query_returns_data_from_a_live_daemon(
                 assert {each["metric"]["instance"] for each in found} == {instance}, query
             firing = series('ALERTS{alertname="TextondCameraSilent"}')
             assert [each["metric"]["camera"] for each in firing] == ["absent"]
+            # A host that has never answered is on offer too, and shows as down.
+            offered = {each["metric"]["instance"] for each in eventually(lambda: series(f"{hosts} == 0"))}
+            assert offered == {dead}
+            (down,) = series(dashboard["panels"][0]["targets"][0]["expr"].replace("$instance", dead))
+            assert down["value"][1] == "0"
         finally:
             process.kill()

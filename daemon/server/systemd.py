@@ -8,6 +8,8 @@ from textond.daemon.logs import log
 
 
 class Notifier:
+    """Sends to the socket in NOTIFY_SOCKET, if there is one."""
+
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
@@ -22,15 +24,19 @@ class Notifier:
             self._send("EXTEND_TIMEOUT_USEC=30000000", "STATUS=Warming up")
 
     def ready(self, status: str) -> None:
+        """A start or a reload is over. `status` shows in `systemctl status`."""
         self._send("READY=1", "STATUS=" + " ".join(status.split()))
 
     def reloading(self) -> None:
+        """A reload has begun; `ready` must follow, even if it fails."""
         self._send("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
 
     def stopping(self) -> None:
+        """The daemon is on its way out."""
         self._send("STOPPING=1")
 
     def feed_watchdog(self, now: float) -> None:
+        """Call repeatedly while all is well."""
         if self._watchdog_seconds and now >= self._next_feed:
             self._next_feed = now + self._watchdog_seconds / 4
             self._send("WATCHDOG=1")

@@ -46,3 +46,11 @@ def test_a_change_reports_the_previous_state_once():
 )
 def test_values(rule, shares, expected):
     assert rule_value(Rule(above=0.5, **rule), shares, ["cloud", "sky", "roof"]) == expected
+
+
+def test_a_zone_that_stays_mostly_unknown_ends_the_state():
+    state = RuleState(Rule(classes="snow", above=0.5, hold=0))
+    state.update(1, 0)
+    state.update(rule_value(state.rule, Shares([0.3], 0.7), ["snow"]), 10)
+    assert [state.expire(now, 60) for now in (70, 71, 72)] == [None, "on", None]
+    assert state.state == "unknown"

@@ -12,7 +12,6 @@ CONFIG = f"""
 [http]
 password = "sesame"
 [cameras."{NAME}"]
-max_novelty = inf
 labels_size = "none"
 zones."<b>top</b>" = [[0, 0], [1, 0], [1, 0.25], [0, 0.25]]
 rules.open = {{ zone = "<b>top</b>", classes = "sky", above = 0.1, hold = 0 }}
@@ -29,9 +28,9 @@ def page(program):
         browser.close()
 
 
-def test_the_page_shows_each_camera_and_saves_its_frame(page, start, frame):
-    daemon = start(CONFIG)
-    address, sender = daemon.address("live page"), daemon.sender(NAME)
+def test_the_page_shows_each_camera_and_saves_its_frame(page, start, familiar):
+    daemon, frame = start(CONFIG), familiar[0]
+    address, sender = daemon.address("http"), daemon.sender(NAME)
     fetched, faults = [], []
     page.on("request", lambda request: fetched.append(request.url))
     page.on("pageerror", lambda error: faults.append(error))
@@ -41,7 +40,7 @@ def test_the_page_shows_each_camera_and_saves_its_frame(page, start, frame):
     expect.set_options(timeout=30_000)
     card, absent = page.locator("article").first, page.locator("article").last
     expect(card.locator("h2")).to_have_text(NAME)
-    expect(card.locator("img")).to_have_js_property("naturalWidth", 128)
+    expect(card.locator("img")).to_have_js_property("naturalWidth", 160)
     expect(card.locator(".legend")).to_contain_text("grass")
     expect(card.locator(".zones")).to_contain_text("Zone: <b>top</b>")
     expect(card.locator("polygon")).to_have_count(1)

@@ -248,7 +248,7 @@ def test_a_live_ipc_path_a_regular_file_and_a_busy_port_are_refused(start, daemo
         ("--requests", daemon.address("requests"), "in use"),
         ("--frames", f"ipc://{tmp_path}/notes", "not a socket"),
         ("--labels", daemon.address("imagezmq"), "in use"),
-        ("--http", daemon.address("live page").split("/")[2], "in use"),
+        ("--http", daemon.address("http").split("/")[2], "in use"),
     ]:
         with pytest.raises(InputError, match=f"Error: .*cannot listen on .*{cause}"):
             start("", flag, address)

@@ -4,7 +4,6 @@ import io
 import json
 
 import cv2
-import imagezmq
 import msgpack
 import numpy as np
 import pytest
@@ -195,24 +194,6 @@ def test_each_camera_has_its_own_model_and_form_of_result(start, tmp_path, renam
     bare = results.receive(30)
     assert (bare.classes, bare.fields["labels"]) == (segmenter.classes, b"")
     assert daemon.client().segment(bgr, camera="own").model == own.model != bare.model
-
-
-def test_an_unmodified_imagezmq_sender_works(daemon, segmenter, frame):
-    results, jpeg = daemon.subscriber(), cv2.imencode(".jpg", frame)[1]
-    with imagezmq.ImageSender(daemon.address("imagezmq")) as sender:
-        for send, msg, picture, camera, bgr in [
-            (sender.send_image, "pi", frame, "pi", frame),
-            (sender.send_image, 7, frame[..., 0], "7", np.dstack([frame[..., 0]] * 3)),
-            (sender.send_jpg, {"name": "porch"}, jpeg, "porch", cv2.imdecode(jpeg, cv2.IMREAD_COLOR)),
-            (sender.send_image, [1, None], frame, "imagezmq 127.0.0.1", frame),
-        ]:
-            assert send(msg, picture) == b"OK"
-            result = results.receive(30)
-            assert result.camera == camera
-            assert np.array_equal(result.labels, segmenter.segment(bgr).labels)
-        assert sender.send_image("floats", frame.astype(np.float32)) == b"OK"
-        assert sender.send_jpg("floats", b"no picture") == b"OK"
-    assert daemon.settle("floats", 2)["rejected"] == 2
 
 
 def test_names_stay_text_in_topics_metrics_and_logs(daemon, frame, parts):

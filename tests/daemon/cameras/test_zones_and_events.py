@@ -1,6 +1,5 @@
 """Zones, rules and camera statuses, through a real daemon."""
 
-import itertools
 import time
 
 import numpy as np
@@ -16,15 +15,6 @@ rules.open = {{ zone = "top", classes = "sky", out_of = ["sky", "grass", "brick"
 """
 
 
-@pytest.fixture(scope="module")
-def familiar(scene, segmenter):
-    """Two frames like the training pictures, with sky at the top."""
-    frames = (scene(seed, 96, 128)[0] for seed in range(100))
-    results = ((frame, segmenter.segment(frame)) for frame in frames)
-    good = (frame for frame, each in results if not each.unfamiliar and np.mean(each.labels[:24] == 0) > 0.3)
-    return list(itertools.islice(good, 2))
-
-
 def test_results_events_and_metrics_agree_and_hold_at_night(start, segmenter, familiar):
     daemon = start(CONFIG.format(silent_after=60, frozen_after=60))
     results, events, sender = (
@@ -33,7 +23,7 @@ def test_results_events_and_metrics_agree_and_hold_at_night(start, segmenter, fa
         daemon.sender("yard"),
     )
     sender.send(familiar[0])
-    result, top = results.receive(30), segmenter.segment(familiar[0]).labels[:24]
+    result, top = results.receive(30), segmenter.segment(familiar[0]).labels[:30]
     coverage = {name: np.mean(top == index) for index, name in enumerate(segmenter.classes)}
     assert result.zones == {"top": {"available": True, "coverage": coverage, "unknown": 0}}
     assert result.rules == {"open": {"state": "on", "value": pytest.approx(coverage["sky"])}}

@@ -1,0 +1,155 @@
+"""Live frames: each one ends as a published result, or is counted as dropped or rejected."""
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+
+from textond.client import protocol
+from textond.client.protocol import Buffer, Fields, FrameError
+from textond.daemon.cameras.latest import LabelledFrame, LatestFrames
+from textond.daemon.cameras.state import Camera, Cameras
+from textond.daemon.config.schema import MEGABYTE
+from textond.daemon.config.settings import Settings
+from textond.daemon.logs import log
+from textond.daemon.server.admission import check_frame, parsing
+from textond.daemon.server.publisher import Publisher
+from textond.daemon.server.results import result_fields
+from textond.daemon.server.scheduler import Assignment, Job, Scheduler
+from textond.daemon.server.sockets import SUBSCRIBER_QUEUE
+from textond.daemon.workers.tasks import Outcome, Task
+
+# Fills in a message's header from its parts. After a FrameError, what it has read still names the camera.
+HeaderReader = Callable[[Sequence[Buffer], Fields], None]
+
+
+def _read_header(parts: Sequence[Buffer], fields: Fields) -> None:
+    fields |= protocol.unpack_header(parts)
+
+
+class LiveFrames:
+    """Takes in the cameras' frames, keeps each camera's state, and publishes results and events."""
+
+    def __init__(self, settings: Settings, scheduler: Scheduler, publisher: Publisher) -> None:
+        self.cameras = Cameras(settings, time.monotonic())
+        self.latest = LatestFrames()
+        self.refusal: FrameError | None = None  # while set, all new frames are dropped for this reason
+        self._limits = settings.config.limits
+        self._scheduler, self._publisher = scheduler, publisher
+
+    def configure(self, settings: Settings) -> None:
+        """Adopt reloaded settings. A camera whose plan has changed reuses no earlier work."""
+        plans = {camera: camera.plan for camera in self.cameras}
+        self._limits = settings.config.limits
+        self.cameras.configure(settings, time.monotonic())
+        for camera, plan in plans.items():
+            if camera.plan is not plan:
+                self._scheduler.restart_stream(camera)
+
+    def take(self, parts: Sequence[Buffer], read_header: HeaderReader = _read_header) -> None:
+        """Put a message in its camera's slot, or count why not."""
+        fields: Fields = {}
+        now = time.monotonic()
+        try:
+            with parsing():
+                read_header(parts, fields)
+                header = check_frame(fields, parts, self._limits)
+            camera = self.cameras.admit(header.camera, now)
+        except FrameError as error:
+            self._reject_arrival(fields.get("camera"), error, now)
+            return
+        camera.counts.received += 1
+        self._queue(camera, Job(header, parts[1], now, camera))
+
+    def prepare(self, job: Job, stream: int) -> Assignment:
+        """What a worker is to do with a frame, under its camera's present plan."""
+        assert job.camera is not None
+        plan, config = job.camera.plan, job.camera.plan.camera
+        task = Task(
+            header=job.header,
+            model=plan.model.id,
+            max_pixels=self._limits.max_pixels,
+            zones=config.zones,
+            labels_size=config.labels_size,
+            labels_encoding=config.labels_encoding,
+            confidence=config.confidence,
+            min_confidence=config.min_confidence,
+            max_raw_bytes=self._limits.subscriber_mb * MEGABYTE / SUBSCRIBER_QUEUE,
+            stream=stream if config.reuse else None,
+            maps_wanted=self._wants_maps(job.camera.name, config.labels_size),
+        )
+        return Assignment(job, plan, task, time.monotonic() - job.arrived)
+
+    def finished(self, work: Assignment, outcome: Outcome, maps: memoryview, now: float) -> None:
+        """Publish a labelled frame, and the events that it causes."""
+        job, camera = work.job, self._release(work.job)
+        if not work.task.maps_wanted and self._wants_maps(camera.name, work.task.labels_size):
+            self._label_again(camera, job)
+            return
+        events = camera.observe(work.plan, outcome, now)
+        if self._publisher.has_subscriber(camera.name):
+            result = result_fields(work, outcome, maps, camera.status, camera.rule_report(), now)
+            self._publisher.send_result(result, now)
+        self._publisher.send_events(events, now)
+        camera.counts.published += 1
+        camera.stage_seconds.update({"queue": work.waited, **outcome.timings})
+        self.latest.keep(LabelledFrame(job.header, job.pixels, work.plan, outcome, bytes(maps)), now)
+
+    def failed(self, job: Job, error: FrameError) -> None:
+        """A worker could not label the frame."""
+        self._reject(self._release(job), error)
+
+    def lost(self, job: Job) -> None:
+        """The frame's worker died or was stuck."""
+        self._release(job).lose_frame(time.monotonic())
+
+    def turn_away(self, job: Job, error: FrameError) -> None:
+        """The frame was still waiting, and will get no worker."""
+        assert job.camera is not None
+        job.camera.counts.dropped[error.code] += 1
+
+    def tend(self, now: float) -> None:
+        """Publish the events that come from time passing, and forget the cameras that have gone."""
+        for camera in self.cameras:
+            self._publisher.send_events(camera.tend(now), now)
+        for camera in self.cameras.overdue(now):
+            if not self._scheduler.pending(camera):
+                self.cameras.forget(camera)
+                self._scheduler.forget(camera)
+                self.latest.forget(camera.name)
+
+    def _wants_maps(self, camera: str, labels_size: str) -> bool:
+        return labels_size != "none" and self._publisher.has_subscriber(camera)
+
+    def _label_again(self, camera: Camera, job: Job) -> None:
+        """A subscriber came while the frame was being labelled, and needs the map that was skipped."""
+        if self._scheduler.pending(camera):
+            camera.counts.dropped["superseded"] += 1
+        else:
+            self._scheduler.restart_stream(camera)
+            self._queue(camera, job)
+
+    def _queue(self, camera: Camera, job: Job) -> None:
+        if self.refusal:
+            camera.counts.dropped[self.refusal.code] += 1
+        elif job.arrived < camera.barred_until:
+            camera.counts.dropped["barred"] += 1
+        elif reason := self._scheduler.add_frame(camera, job, self._limits.waiting_frames_mb * MEGABYTE):
+            camera.counts.dropped[reason] += 1
+
+    def _release(self, job: Job) -> Camera:
+        assert job.camera is not None
+        self._scheduler.finish(job.camera)
+        return job.camera
+
+    def _reject_arrival(self, name: object, error: FrameError, now: float) -> None:
+        camera = None
+        if protocol.is_camera_name(name):
+            with contextlib.suppress(FrameError):  # one camera too many
+                camera = self.cameras.admit(str(name), now)
+        (camera.counts if camera else self.cameras.unnamed).received += 1
+        self._reject(camera, error)
+
+    def _reject(self, camera: Camera | None, error: FrameError) -> None:
+        (camera.counts if camera else self.cameras.unnamed).rejected[error.code] += 1
+        sender = f" from camera {camera.name!r}" if camera else ""
+        log.warning("rejected a frame%s: %s", sender, str(error), extra={"kind": (sender, error.code)})

@@ -1,0 +1,39 @@
+"""A labelled frame as the map that subscribers and clients receive. docs/protocol.md lists its keys."""
+
+from textond.client.protocol import Fields
+from textond.daemon.cameras.state import OK, zone_report
+from textond.daemon.server.scheduler import Assignment
+from textond.daemon.workers.tasks import Outcome
+
+
+def result_fields(
+    work: Assignment, outcome: Outcome, maps: memoryview, status: str, rules: Fields, now: float
+) -> Fields:
+    """`maps` is the outcome's payload, and `rules` the camera's rule report."""
+    header, model = work.job.header, work.plan.model
+    result: Fields = {
+        "camera": header.camera,
+        "seq": header.seq,
+        "ts": header.ts,
+        "width": outcome.map_size[0],
+        "height": outcome.map_size[1],
+        "frame_width": outcome.frame_size[0],
+        "frame_height": outcome.frame_size[1],
+        "classes": model.classes,
+        "model": model.id,
+        "encoding": outcome.encoding,
+        "labels": maps[: outcome.labels_bytes],
+        "coverage": dict(zip(model.classes, outcome.whole.classes, strict=True)),
+        "unknown": outcome.whole.unknown,
+        "novelty": outcome.novelty,
+        "recomputed": outcome.recomputed,
+        "timings": {"queue": work.waited, **outcome.timings, "total": now - work.job.arrived},
+        "status": status,
+        "zones": zone_report(work.plan, outcome if status == OK else None),
+        "rules": rules,
+    }
+    if work.task.labels_size == "none":
+        result |= {"encoding": "none", "labels": b""}
+    elif len(maps) > outcome.labels_bytes:
+        result["confidence"] = maps[outcome.labels_bytes :]
+    return result

@@ -1,0 +1,58 @@
+"""The daemon's state at one instant, copied so that other threads can read it at leisure."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from textond.client.protocol import Fields
+from textond.daemon.cameras.state import Camera, Counts
+from textond.daemon.config.settings import Plan, Settings
+from textond.daemon.workers.tasks import Outcome
+
+
+@dataclass(frozen=True)
+class CameraSnapshot:
+    """One camera. Its counts add up, as they are copied between two steps of the main loop."""
+
+    name: str
+    plan: Plan
+    status: str
+    counts: Counts
+    pending: int  # frames that are waiting or being labelled
+    age: float | None  # seconds since its latest result
+    latest: tuple[Plan, Outcome] | None  # that result, and the plan under which it was made
+    zones: dict[str, Fields]  # these two as in a published result
+    rules: dict[str, Fields]
+    stage_seconds: dict[str, float]  # totals over all its frames
+
+    @classmethod
+    def of(cls, camera: Camera, pending: int, now: float) -> Self:
+        """Copy what can change."""
+        return cls(
+            name=camera.name,
+            plan=camera.plan,
+            status=camera.status,
+            counts=camera.counts.copy(),
+            pending=pending,
+            age=None if camera.last_result is None else now - camera.last_result,
+            latest=camera.latest,
+            zones=camera.zones(),
+            rules=camera.rule_report(),
+            stage_seconds=dict(camera.stage_seconds),
+        )
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that the metrics and the live page show."""
+
+    clock: float  # monotonic
+    settings: Settings
+    is_ready: bool
+    cameras: list[CameraSnapshot]
+    unnamed: Counts  # frames that belong to no camera
+    worker_pids: list[int]
+    workers_warm: int
+    workers_busy: int
+    requests_waiting: int
+    replies_undelivered: int
+    mqtt_connected: bool | None  # None without [mqtt]
