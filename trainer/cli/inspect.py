@@ -36,6 +36,7 @@ def inspect(paths: tuple[Path, ...], sheet: Path | None, reading: "Reading", as_
 
     from textond.pipeline.batch.runner import Runner
     from textond.trainer.datasets import survey_dataset
+    from textond.trainer.datasets.files import File
     from textond.trainer.datasets.loading import unusable
     from textond.trainer.evaluation.sheet import contact_sheet, encoded_sheet
     from textond.trainer.summaries.datasets import dataset_facts, dataset_lines
@@ -57,7 +58,8 @@ def inspect(paths: tuple[Path, ...], sheet: Path | None, reading: "Reading", as_
     if dataset.samples and (sheet or not as_json):
         sheet = sheet or Path(tempfile.mkdtemp(prefix="textond-"), "sheet.jpg")
         output = Output(sheet, "sheet")
-        output.prepare(paths)
+        pictures = [sample.picture for sample in dataset.samples]
+        output.prepare([*paths, *(picture.location for picture in pictures if isinstance(picture, File))])
         output.save(encoded_sheet(contact_sheet(dataset), sheet.suffix))
         say([f"Contact sheet: {sheet}"], err=as_json)
     if dataset.problems:

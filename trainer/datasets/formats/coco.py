@@ -18,7 +18,7 @@ from textond.trainer.datasets.findings import ExifTurn, Findings, Pair, some
 from textond.trainer.datasets.formats.documents import Coordinate, Name, Record, validate
 from textond.trainer.datasets.given_splits import split_named, split_of_path
 from textond.trainer.datasets.shapes.drawings import classes_of_shapes, note_spellings
-from textond.trainer.datasets.shapes.geometry import box_corners
+from textond.trainer.datasets.shapes.geometry import box_corners, polygon_runs
 from textond.trainer.datasets.shapes.picture_index import PictureIndex
 
 Id = Annotated[int | str, Field(union_mode="left_to_right")]  # 7, 7.0 and "7" are the same
@@ -135,8 +135,7 @@ def _encode(region: Region, recorded: Size, size: Size) -> Any:
             raise InputError("one of its polygons has an odd number of coordinates")
         # The sizes differ only for Label Studio, which scales polygons by the wrong one, but not boxes.
         stretch = 1 if region.outline_is_box else np.divide(size, recorded)
-        rings = [(np.reshape(ring, (-1, 2)) * stretch).ravel().tolist() for ring in shape if len(ring) >= 6]
-        return coco.merge(coco.frPyObjects(rings, height, width))
+        return polygon_runs([np.reshape(ring, (-1, 2)) * stretch for ring in shape if len(ring) >= 6], size)
     if shape.size != (height, width):
         raise InputError(f"is {width}x{height}, but has a run-length mask of {shape.size[1]}x{shape.size[0]}")
     runs = {"size": [height, width], "counts": shape.counts}

@@ -4,7 +4,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import cv2
 import numpy as np
@@ -111,7 +111,7 @@ class Document(BaseModel):
     holds_picture: bool
     # In a suggestion, a digest of each shape that the model drew; in those of version 0.1.0, one of them all.
     # It is a key of the file, not of the shapes, so that deleting one key accepts them all.
-    model_labelled: list[str] | str | None = None
+    model_labelled: list[str] | str | Literal[False] | None = None
 
     def untouched(self) -> list[bool]:
         """For each shape, whether it is still as a model drew it."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
@@ -22,7 +22,7 @@ _UNNAMED = "foreground"
 
 
 class _Outline(BaseModel):
-    name: str
+    name: Literal["polygon", "polyline", "rect", "circle", "ellipse", "point"]
     all_points_x: list[Coordinate] = []
     all_points_y: list[Coordinate] = []
     x: Coordinate = 0

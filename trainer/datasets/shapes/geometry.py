@@ -8,14 +8,15 @@ pixels whose centres are inside it: `Area`.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from textond.pipeline.arrays import U8
+from textond.pipeline.arrays import F64, U8
 from textond.pipeline.errors import InputError, require_extra
 from textond.pipeline.media.images import DECODE_ERRORS, open_image
+from textond.trainer.datasets.dataset import Size
 
 Point = tuple[float, float]  # x to the right, y downwards
 
@@ -23,6 +24,7 @@ Point = tuple[float, float]  # x to the right, y downwards
 _LINE_WIDTH = 10
 _POINT_RADIUS = 5
 _ELLIPSE_CORNERS = 128
+_LONGEST_OUTLINE = 2_000_000  # pixels; pycocotools takes memory for each, and does not check that it got it
 
 
 class Geometry(Protocol):
@@ -91,15 +93,14 @@ class Area:
     relative: bool = False  # the coordinates are shares of the picture's width and height
 
     def paint(self, canvas: Image.Image, value: int) -> None:
-        require_extra("train", "Reading this format", "pycocotools")
-        from pycocotools import mask as coco
-
         corners = np.array(self.corners, np.float64) * (canvas.size if self.relative else 1)
         # Only the bounding box is rasterised, so that a picture with thousands of small shapes stays quick.
         start = np.clip(np.floor(corners.min(axis=0)), 0, canvas.size)
         width, height = (np.clip(np.ceil(corners.max(axis=0)), 0, canvas.size) - start).astype(int).tolist()
         if width and height:
-            (runs,) = coco.frPyObjects([(corners - start).ravel().tolist()], height, width)
+            runs = polygon_runs([corners - start], (width, height))
+            from pycocotools import mask as coco
+
             paint_stencil(canvas, value, coco.decode(runs), (int(start[0]), int(start[1])))
 
 
@@ -112,6 +113,16 @@ class Bitmap:
 
     def paint(self, canvas: Image.Image, value: int) -> None:
         paint_stencil(canvas, value, decode_stencil(self.png), self.corner)
+
+
+def polygon_runs(polygons: Sequence[F64], size: Size) -> Any:
+    """The union of polygons, each of shape (corners, 2), as a run-length mask of pycocotools."""
+    require_extra("train", "Reading this format", "pycocotools")
+    from pycocotools import mask as coco
+
+    if any(np.abs(corners - np.roll(corners, 1, axis=0)).sum() > _LONGEST_OUTLINE for corners in polygons):
+        raise InputError(f"the outline of a shape is over the limit of {_LONGEST_OUTLINE:,} pixels")
+    return coco.merge(coco.frPyObjects([corners.ravel().tolist() for corners in polygons], size[1], size[0]))
 
 
 def decode_stencil(data: bytes) -> U8:

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 from skimage.measure import points_in_poly
 
+from textond.pipeline.errors import InputError
 from textond.trainer.datasets.shapes.geometry import Area
 
 
@@ -20,3 +21,8 @@ def test_an_area_holds_the_pixels_whose_centres_are_inside(seed):
     ]
     clear = np.all(nudged, axis=0) | ~np.any(nudged, axis=0)
     np.testing.assert_array_equal(np.asarray(canvas).ravel()[clear], nudged[4][clear])
+
+
+def test_a_wild_outline_is_refused_before_it_is_walked():
+    with pytest.raises(InputError, match="outline of a shape is over the limit"):
+        Area([(0, 0), (100_000, 100_000)] * 5000).paint(Image.new("L", (10, 10)), 1)
