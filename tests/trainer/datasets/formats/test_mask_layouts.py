@@ -19,12 +19,6 @@ def coloured(labels, colours=COLOURS):
     return table[labels]
 
 
-def with_palette(labels, colours):
-    image = Image.fromarray(labels)
-    image.putpalette(np.array(colours, np.uint8).tobytes().ljust(768, b"\0"))
-    return image
-
-
 @pytest.mark.parametrize("name", ["A.PNG", "a.bmp", "a.tif", "a.gif", "a_mask.png", "a.jpg.png"])
 def test_mask_names(labels_of, plain, truth, name):
     np.testing.assert_array_equal(labels_of(plain(name=name)), truth)
@@ -50,7 +44,8 @@ def test_cvat_with_background_last(labels_of, write, photo, truth):
 
 def test_voc_without_a_class_list(write, photo, truth):
     root = "VOCdevkit/VOC2012/"
-    mask = with_palette(np.where(truth == 2, 15, truth).astype(np.uint8), [voc_colour(v) for v in range(256)])
+    mask = Image.fromarray(np.where(truth == 2, 15, truth).astype(np.uint8))
+    mask.putpalette([channel for value in range(256) for channel in voc_colour(value)])
     content = {f"{root}JPEGImages/{name}.jpg": photo() for name in "abc"}
     content |= {f"{root}SegmentationClass/{name}.png": mask for name in "ab"}
     lists = {

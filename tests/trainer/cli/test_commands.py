@@ -236,7 +236,7 @@ def test_uncorrected_suggestions_are_learnt_from_but_never_scored(tiny_model, la
 
 
 def test_the_examples_in_the_docs(labelled, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/own-data.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/own-data.md").read_text()
     monkeypatch.chdir(tmp_path)
     images = labelled(9, folder="labelled") / "images"
     Path("frames").mkdir()
