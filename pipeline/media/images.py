@@ -6,14 +6,17 @@ import re
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
+from textond.pipeline.media.jpeg import decode_jpeg
 
 Colour = tuple[int, int, int]  # red, green, blue
 OnError = Callable[[OSError], None] | None  # hears of folders that cannot be listed; None raises
@@ -22,12 +25,36 @@ MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 1 << 30
 IMAGE_SUFFIXES = frozenset(
     {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
-    | {".gif", ".avif", ".heic", ".heif"}  # the last three are not decoded, but deserve an error, not silence
+    | {".gif", ".avif", ".heic", ".heif"}
 )
-FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "GIF")
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM", "GIF", "HEIF", "AVIF")
 # What Pillow raises for a damaged file depends on the format and on where the damage is.
 DECODE_ERRORS = (OSError, ValueError, SyntaxError, EOFError)
-_REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+# Formats that are not decoded, by a mark in their first bytes.
+_UNSUPPORTED = {
+    b"\x0cJXL ": "JPEG XL",
+    b"\xff\x0a": "JPEG XL",
+    b"\x0cjP  ": "JPEG 2000",
+    b"SIMPLE  =": "FITS",
+    b"8BPS": "Photoshop",
+    b"gimp xcf": "GIMP",
+    b"v/1\x01": "OpenEXR",
+    b"%PDF": "PDF",
+    b"<svg": "SVG",
+}
+# Most are TIFF files, of which only the preview would be read.
+_RAW_SUFFIXES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"})
+_EXPORT = "is not supported; export it as JPEG, PNG or TIFF"
+# For each EXIF orientation: whether rows and columns swap, and then OpenCV's code for the flip.
+_TURNS = {
+    2: (False, 1),
+    3: (False, -1),
+    4: (False, 0),
+    5: (True, None),
+    6: (True, 1),
+    7: (True, -1),
+    8: (True, 0),
+}
 
 # The limit here is the lower one, and comes with a better message.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -37,13 +64,23 @@ class TooLarge(InputError):
     """A picture has more pixels than allowed."""
 
 
-def open_image(data: bytes, *, max_pixels: int = MAX_PIXELS, formats: Sequence[str] = FORMATS) -> Image.Image:
+def open_image(
+    data: bytes | BinaryIO, *, max_pixels: int = MAX_PIXELS, formats: Sequence[str] = FORMATS
+) -> Image.Image:
     """Read a picture's header only, and refuse it if decoding would give more than `max_pixels`."""
+    file = io.BytesIO(data) if isinstance(data, bytes) else data
+    start = file.read(16)
+    if "HEIF" in formats and start[4:8] == b"ftyp":
+        import pi_heif  # only when needed, as it loads a video decoder
+
+        pi_heif.register_heif_opener()
     try:
-        image = Image.open(io.BytesIO(data), formats=list(formats))
+        image = Image.open(file, formats=[name for name in formats if name != "HEIF" or name in Image.OPEN])
     except Image.DecompressionBombError:
         raise TooLarge(f"the picture is over the limit of {max_pixels:,} pixels") from None
     except DECODE_ERRORS:
+        if name := next((name for mark, name in _UNSUPPORTED.items() if mark in start), None):
+            raise InputError(f"the {name} format {_EXPORT}") from None
         raise InputError(f"not a readable picture ({', '.join(formats)})") from None
     if image.width * image.height > max_pixels:
         raise TooLarge(f"{image.width}x{image.height} is over the limit of {max_pixels:,} pixels")
@@ -69,12 +106,9 @@ def decode_image(
     """
     header = open_image(data, max_pixels=max_pixels, formats=formats)
     size = fitted_size(*header.size, longest_side)
-    flags = cv2.IMREAD_COLOR
-    if header.format == "JPEG":
-        flags = next((flag for by, flag in _REDUCED.items() if max(header.size) >= by * max(size)), flags)
     try:
-        bgr = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    except cv2.error:
+        bgr = _decode_upright(data, header, size)
+    except (cv2.error, RuntimeError, *DECODE_ERRORS):
         bgr = None
     if bgr is None:
         raise InputError(f"the {header.format} data is damaged or cut short")
@@ -84,9 +118,29 @@ def decode_image(
     return np.asarray(bgr, np.uint8)
 
 
+def _decode_upright(
+    data: bytes, header: Image.Image, least_size: tuple[int, int]
+) -> cv2.typing.MatLike | None:
+    bgr: cv2.typing.MatLike | None
+    if header.format in ("JPEG", "MPO"):
+        bgr = decode_jpeg(data, least_size)
+    elif header.format in ("HEIF", "AVIF"):
+        bgr = cv2.cvtColor(np.asarray(header.convert("RGB")), cv2.COLOR_RGB2BGR)
+    else:
+        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)  # turns it too
+    swapped, flip = False, None
+    with suppress(*DECODE_ERRORS):  # damaged EXIF data does not spoil the picture
+        swapped, flip = _TURNS.get(header.getexif().get(ExifTags.Base.Orientation, 1), (False, None))
+    if bgr is not None and swapped:
+        bgr = cv2.transpose(bgr)
+    return bgr if bgr is None or flip is None else cv2.flip(bgr, flip)
+
+
 def read_image(path: Path, *, longest_side: int | None = None) -> U8:
     """`decode_image` for a file; errors name it."""
     try:
+        if path.suffix.lower() in _RAW_SUFFIXES:
+            raise InputError(f"a camera's raw format {_EXPORT}")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"over the limit of {MAX_FILE_BYTES:,} bytes")
         return decode_image(path.read_bytes(), longest_side=longest_side)

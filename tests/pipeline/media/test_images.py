@@ -1,11 +1,12 @@
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import TooLarge, decode_image, palette_png
+from textond.pipeline.media.images import TooLarge, decode_image, palette_png, read_image
 from textond.pipeline.media.inputs import list_inputs
 from textond.pipeline.media.overlay import overlay
 
@@ -71,3 +72,50 @@ def test_overlay_tints_labelled_pixels_and_lists_only_the_classes_present():
     assert picture[15, 0].tolist() == [100, 100, 100]
     assert (picture[20:] == (0, 0, 200)).all(axis=2).any()
     assert not (picture[20:] == (0, 200, 0)).all(axis=2).any()
+
+
+END = b"\xff\xd9"
+NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+
+
+def with_stray_bytes(data):
+    return data.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_that_lost_its_second_half_is_damaged_despite_its_end_marker(options):
+    data = saved(Image.fromarray(NOISE), "JPEG", **options)
+    half = data[: len(data) // 2]
+    damaged = [half + END, half + bytes(20 * len(half)) + END]
+    for each in damaged if "progressive" in options else [*damaged, with_stray_bytes(half) + END]:
+        with pytest.raises(InputError, match="damaged or cut short"):
+            decode_image(each)
+
+
+def test_a_whole_jpeg_is_read_despite_harmless_flaws():
+    data = saved(Image.fromarray(NOISE), "JPEG")
+    expected = np.asarray(Image.open(io.BytesIO(data)))[..., ::-1]
+    padded = [data[:-2] + filler * 40 + END for filler in (b"\0", b"x")]
+    for flawed in (data[:-2], data + b"trailer", with_stray_bytes(data), *padded):
+        np.testing.assert_array_equal(decode_image(flawed), expected)
+
+
+def test_a_reduced_picture_is_upright_too():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    reduced = decode_image(saved(Image.fromarray(RGB), "JPEG", exif=exif), longest_side=24)
+    assert np.abs(reduced[..., ::-1].astype(int) - np.rot90(RGB[::4, ::4], -1)).mean() < 8
+
+
+def test_a_phones_heic_is_read():
+    photo = decode_image((Path(__file__).parent / "stored/red-over-blue.heic").read_bytes())
+    assert photo.shape == (64, 48, 3)
+    assert np.abs(photo[[5, -5], 24].astype(int) - [(0, 0, 255), (255, 0, 0)]).max() < 8
+
+
+def test_an_unsupported_format_is_named_with_an_export_that_works(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.jp2")
+    Image.fromarray(RGB).save(tmp_path / "a.NEF", "TIFF")
+    for name, words in (("a.jp2", "JPEG 2000"), ("a.NEF", "raw")):
+        with pytest.raises(InputError, match=f"{name}: .*{words} format .* export it as JPEG"):
+            read_image(tmp_path / name)
