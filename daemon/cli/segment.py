@@ -1,6 +1,7 @@
 """`textond segment`: label pictures, folders and videos into files, without the service."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,8 @@ from textond.pipeline.host.commands import counted
 
 if TYPE_CHECKING:
     from textond.daemon.config.schema import CameraConfig
+    from textond.pipeline.batch.archive import Summary
+    from textond.pipeline.batch.series import Rules
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -25,7 +28,10 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), help="Output folder."
 )
 @click.option("--overlay", is_flag=True, help="Also write each frame tinted with its labels, with a legend.")
-@click.option("--config", type=_FILE, help="The service's config, for a camera's zones and thresholds.")
+@click.option("--plot", is_flag=True, help="Also draw the shares over time, as coverage.png.")
+@click.option(
+    "--config", type=_FILE, help="The service's config, for a camera's zones, thresholds and rules."
+)
 @click.option("--camera", metavar="NAME", help="Which camera in --config, if it has several.")
 @click.option(
     "--every", metavar="N", default=1, type=click.IntRange(1), help="Label every Nth frame of videos."
@@ -40,6 +46,7 @@ def segment(
     model: Path | None,
     output: Path,
     overlay: bool,
+    plot: bool,
     config: Path | None,
     camera: str | None,
     every: int,
@@ -56,18 +63,18 @@ def segment(
     from tqdm import tqdm
 
     from textond.pipeline.batch.archive import label_archive
+    from textond.pipeline.batch.records import ArchiveOptions
     from textond.pipeline.batch.runner import Runner, prepare_process
-    from textond.pipeline.batch.work import Settings
 
     prepare_process()
     chosen = _camera(config, camera)
     model = model or (chosen.model if chosen else None)
     if model is None:
         raise click.UsageError("give --model, or a --config that names one")
-    settings = Settings(output.resolve(), overlays=overlay, every=every, reuse=reuse)
+    options = ArchiveOptions(output.resolve(), overlays=overlay, plot=plot, every=every, reuse=reuse)
     if chosen:
-        settings = replace(
-            settings,
+        options = replace(
+            options,
             zones=dict(chosen.zones),
             min_confidence=chosen.min_confidence,
             max_novelty=chosen.max_novelty,
@@ -78,25 +85,53 @@ def segment(
             click.echo(f"Error: {message}", err=True)
 
     try:
-        summary = label_archive(inputs, settings, Runner.for_file(model, workers, scheduler), report)
+        runner = Runner.for_file(model, workers, scheduler)
+        summary = label_archive(inputs, options, runner, report, _rules(chosen, runner.info.classes))
     except OSError as error:
         raise InputError(f"{error.filename or output}: {error.strerror or error}") from None
+    _print_summary(summary, output, time.monotonic() - started)
+    if summary.errors:
+        raise click.ClickException(f"{len(summary.errors)} of the inputs could not be read, or not in full")
 
-    for source in summary.renamed[:10]:
-        shown = source.output(output, 0)
-        _say(f"{source.shown} -> {shown.parent if source.is_video else shown}, as its plain name was taken")
-    if len(summary.renamed) > 10:
-        click.echo(f"... and {len(summary.renamed) - 10} more; coverage.csv names every label map")
-    click.echo(
-        f"Labelled {counted(summary.labelled, 'frame')} in {time.monotonic() - started:.1f} s; "
+
+def _rules(camera: "CameraConfig | None", classes: Sequence[str]) -> "Rules | None":
+    if camera is None or not camera.rules:
+        return None
+    from textond.daemon.cameras.replay import RuleReplay
+
+    rules = RuleReplay(camera, classes)
+    for name in sorted(camera.rules.keys() - rules.names):
+        click.echo(f"Rule {name!r} is left out: it names a class that this model lacks.", err=True)
+    return rules
+
+
+def _print_summary(summary: "Summary", output: Path, seconds: float) -> None:
+    from textond.pipeline.batch.archive import describe_kinds
+
+    notes = [
+        f"{output / wanted} is not as textond wrote it, and is kept; the new one is {output / name}"
+        for wanted, name in reversed(summary.beside.items())  # the table first
+    ]
+    for source in summary.renamed:
+        name = source.name if source.is_video else source.output(0)
+        notes.append(f"{source.shown} -> {output / name}, as its plain name was taken")
+    for note in notes[:10]:
+        _say(note)
+    if len(notes) > 10:
+        click.echo(f"... and {len(notes) - 10} more; the coverage table names every label map")
+    _say(
+        f"Labelled {counted(summary.labelled, 'frame')} in {seconds:.1f} s; "
         f"{summary.skipped} already done. Results are in {output}"
     )
     if summary.unfamiliar:
         click.echo(
             f"Unlike the training pictures, so with zones unknown: {counted(summary.unfamiliar, 'frame')}."
         )
-    if summary.errors:
-        raise click.ClickException(f"{len(summary.errors)} of the inputs could not be read, or not in full")
+    if summary.outdated:
+        maps = counted(summary.outdated, "label map")
+        click.echo(f"Left from other settings, and not in the coverage table: {maps} of these videos.")
+    if summary.passed_over:
+        _say(f"Passed over {describe_kinds(summary.passed_over)}.")
 
 
 def _say(text: str) -> None:

@@ -1,21 +1,32 @@
 """Labels an archive of pictures and videos into a folder, doing only what an earlier run has not."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from textond.pipeline.batch.coverage_table import write_coverage
 from textond.pipeline.batch.journal import Journal
-from textond.pipeline.batch.names import COVERAGE_FILE, choose_names
+from textond.pipeline.batch.names import choose_names
+from textond.pipeline.batch.outputs import EarlierOutputs, OutputFolder
+from textond.pipeline.batch.records import (
+    COVERAGE_FILE,
+    PLOT_FILE,
+    ArchiveOptions,
+    Source,
+    file_stamp,
+    recipe_digest,
+)
 from textond.pipeline.batch.runner import Crashed, Runner
-from textond.pipeline.batch.work import OVERLAY_SUFFIX, Outcome, Piece, Settings, Source, label_pieces
-from textond.pipeline.errors import InputError
+from textond.pipeline.batch.series import Rules, observations
+from textond.pipeline.batch.work import Piece, PieceResult, label_pieces
+from textond.pipeline.errors import InputError, require_extra
+from textond.pipeline.host.commands import counted
 from textond.pipeline.media.images import natural_order
-from textond.pipeline.media.inputs import Input, list_inputs
+from textond.pipeline.media.inputs import Input, is_thumbnail, list_inputs
 from textond.pipeline.media.video import read_contents
 
 # A task is long enough to hide the cost of handing it over, and short enough to lose little in a crash.
@@ -26,74 +37,100 @@ _STRETCH_FRAMES = (64, 512)
 
 @dataclass
 class Summary:
+    """What a run did, for its closing lines."""
+
     labelled: int = 0  # frames
     skipped: int = 0
     unfamiliar: int = 0
+    outdated: int = 0  # label maps of these inputs that other settings left
     errors: list[str] = field(default_factory=list)
+    passed_over: Counter[str] = field(default_factory=Counter)  # files that are no inputs, by kind
     renamed: list[Source] = field(default_factory=list)  # new inputs whose plain name was taken
+    beside: dict[str, str] = field(default_factory=dict)  # see OutputFolder
 
 
 def label_archive(
     paths: Sequence[Path],
-    settings: Settings,
+    options: ArchiveOptions,
     runner: Runner,
     on_error: Callable[[str], None] = lambda _: None,
+    rules: Rules | None = None,
 ) -> Summary:
     """Write each frame's label map, and the coverage table. An unreadable file does not stop the rest."""
-    unreadable: list[OSError] = []
-    inputs = _gather(paths, settings.folder, unreadable.append)
-    if not inputs and not unreadable:
-        raise InputError(f"no pictures or videos in {', '.join(map(str, paths))}")
-    settings.folder.mkdir(parents=True, exist_ok=True)
-    recipe = _digest(runner.info.id, settings.zones, settings.min_confidence)
-    with Journal(settings.folder) as journal, tqdm(unit=" frames", disable=None, total=0) as bar:
-        run = _Run(settings, journal, bar, on_error)
-        for error in unreadable:
-            run.fail(None, f"{error.filename}: {error.strerror}")
-        run.label(run.claim(inputs, recipe), runner)
-        # Also what earlier runs with other inputs left in this folder, if they used the same model and zones.
-        listed = [source for source in journal.sources() if source.recipe.startswith(recipe)]
-        listed.sort(key=lambda source: (natural_order(source.name), source.name))
-        frames = ((source, frame) for source in listed for frame in journal.frames(source))
-        write_coverage(settings.folder / COVERAGE_FILE, runner.info.classes, settings, frames)
-    return run.summary
+    if options.plot:
+        require_extra("train", "--plot", "matplotlib")
+    summary = Summary()
+
+    def fail(message: str) -> None:
+        summary.errors.append(message)
+        on_error(message)
+
+    inputs = _gather(paths, options.folder, fail, summary.passed_over)
+    if not inputs and not summary.errors:
+        others = f"; passed over {describe_kinds(summary.passed_over)}" if summary.passed_over else ""
+        raise InputError(f"no pictures or videos in {', '.join(map(str, paths))}{others}")
+    options.folder.mkdir(parents=True, exist_ok=True)
+    recipe = recipe_digest(runner.info.id, options.zones, options.min_confidence)
+    with Journal(options.folder) as journal, tqdm(unit=" frames", disable=None, total=0) as bar:
+        run = _Run(options, journal, summary, bar, fail)
+        with run.outputs.drafting():
+            run.label(run.claim(inputs, recipe), runner)
+            run.report(recipe, runner.info.classes, rules)
+        summary.beside = run.outputs.beside
+    return summary
 
 
-def _gather(paths: Sequence[Path], folder: Path, on_error: Callable[[OSError], None]) -> dict[Input, str]:
+def describe_kinds(kinds: Counter[str]) -> str:
+    """Such as "3 files (.txt: 2, thumbnails: 1)"."""
+    listed = ", ".join(f"{kind}: {count}" for kind, count in kinds.most_common(8))
+    return f"{counted(kinds.total(), 'file')} ({listed}{', ...' if len(kinds) > 8 else ''})"
+
+
+def _gather(
+    paths: Sequence[Path], folder: Path, fail: Callable[[str], None], passed_over: Counter[str]
+) -> dict[Input, str]:
     """Each input once, under its absolute path, with the path as the user would write it."""
     inputs: dict[Path, tuple[Input, str]] = {}
+    kinds: dict[Path, str] = {}
+    earlier_outputs = EarlierOutputs()
     for path in paths:
         real = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
         if real == folder:
-            raise InputError(f"{path} is also the output folder; the next run would label the label maps")
-        for item in list_inputs([real], on_error, without=folder):
-            shown = path / item.relative if item.path != real else path
-            inputs.setdefault(item.path, (item, str(shown)))
+            raise InputError(f"{path} is also the output folder; give the results a folder of their own")
+        others: list[Path] = []
+        found = list_inputs([real], lambda e: fail(f"{e.filename}: {e.strerror}"), folder, others.append)
+        for other in others:
+            is_small_copy = is_thumbnail(other.relative_to(real))
+            kinds[other] = "thumbnails" if is_small_copy else other.suffix.lower() or "no extension"
+        for item in found:
+            if item.path in earlier_outputs:
+                kinds[item.path] = "earlier results"
+            else:
+                inputs.setdefault(item.path, (item, str(path / item.relative if item.path != real else path)))
+    passed_over.update(kind for path, kind in kinds.items() if path not in inputs)
     return dict(inputs.values())
 
 
-def _digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
-
-
-def _size(path: Path) -> int | None:
+def _size(path: Path) -> int:
     with suppress(OSError):
         return path.stat().st_size
-    return None
+    return 0
 
 
 class _Run:
-    def __init__(
-        self, settings: Settings, journal: Journal, bar: tqdm, on_error: Callable[[str], None]
-    ) -> None:
-        self.summary = Summary()
-        self._settings, self._journal, self._bar, self._on_error = settings, journal, bar, on_error
-        self._failed: set[Source | None] = set()
+    """One run's steps: claim names, label what is unfinished, and report on all that is finished."""
 
-    def fail(self, source: Source | None, message: str) -> None:
-        self._failed.add(source)
-        self.summary.errors.append(message)
-        self._on_error(message)
+    def __init__(
+        self,
+        options: ArchiveOptions,
+        journal: Journal,
+        summary: Summary,
+        bar: tqdm,
+        fail: Callable[[str], None],
+    ) -> None:
+        self.outputs = OutputFolder(options.folder, journal)
+        self._options, self._journal, self._summary = options, journal, summary
+        self._bar, self._fail = bar, fail
 
     def claim(self, inputs: dict[Input, str], recipe: str) -> list[Source]:
         earlier = self._journal.sources()
@@ -101,45 +138,66 @@ class _Run:
         stamps = {}
         for item in inputs:
             try:
-                status = item.path.stat()
-                for_video = (self._settings.every, self._settings.reuse) if item.is_video else ()
-                stamps[item] = _digest(status.st_size, status.st_mtime_ns, *for_video)
+                stamps[item] = file_stamp(item.path, item.is_video, self._options.every, self._options.reuse)
             except OSError as error:
-                self.fail(None, f"{inputs[item]}: {error.strerror}")
-        names = choose_names(list(stamps), earlier, self._settings.folder)
+                self._fail(f"{inputs[item]}: {error.strerror}")
+        names = choose_names(list(stamps), earlier, self._options.folder)
         sources = []
         for item, stamp in stamps.items():
             sources.append(
                 source := Source(item.path, inputs[item], names[item.path], item.is_video, recipe + stamp)
             )
             if item.path not in known and source.name != item.relative.with_suffix("").as_posix():
-                self.summary.renamed.append(source)
+                self._summary.renamed.append(source)
         self._journal.claim(sources)
         return sources
 
     def label(self, sources: Sequence[Source], runner: Runner) -> None:
-        tasks = ((self._settings, pieces) for pieces in self._plan(sources))
-        for (_, pieces), outcomes in runner.run(label_pieces, tasks):
-            if isinstance(outcomes, Crashed):
-                outcomes = [Outcome(error=f"{piece.source.shown}: {outcomes.reason}") for piece in pieces]
+        # One picture that kills its worker must not cost the others of its task their labels.
+        if suspects := self._run_tasks(self._plan(sources), runner):
+            self._run_tasks(([piece] for piece in suspects), replace(runner, isolated=True))
+        self._summary.outdated = sum(self._journal.count_outdated(s) for s in sources if s.is_video)
+
+    def report(self, recipe: str, classes: Sequence[str], rules: Rules | None) -> None:
+        """Also lists what earlier runs with other inputs left, if they used the same model and zones."""
+        listed = [source for source in self._journal.sources() if source.recipe.startswith(recipe)]
+        listed.sort(key=lambda source: (natural_order(source.name), source.name))
+        observed = observations(self._journal, listed, self._options, len(classes), rules)
+        with self.outputs.writing(COVERAGE_FILE) as file:
+            write_coverage(file, classes, rules.names if rules else (), self._options, observed())
+        if self._options.plot:
+            from textond.pipeline.batch.plot import write_plot
+
+            with self.outputs.writing(PLOT_FILE) as file:
+                write_plot(file, classes, self._options, observed())
+
+    def _run_tasks(self, tasks: Iterable[list[Piece]], runner: Runner) -> list[Piece]:
+        """Returns the pieces that shared a task whose worker died."""
+        suspects = []
+        for (_, pieces), results in runner.run(label_pieces, ((self._options, task) for task in tasks)):
+            if isinstance(results, Crashed):
+                if len(pieces) > 1:
+                    suspects += pieces
+                    continue
+                results = [PieceResult(error=f"{pieces[0].source.shown}: {results.reason}")]
             finished = []
-            for piece, outcome in zip(pieces, outcomes, strict=True):
-                finished += [(piece.source, frame) for frame in outcome.frames]
-                if outcome.error:
-                    self.fail(piece.source, outcome.error)
+            for piece, result in zip(pieces, results, strict=True):
+                finished += [(piece.source, frame) for frame in result.frames]
+                if result.error:
+                    self._fail(result.error)
                 self._bar.update(len(piece.stretch) if piece.stretch else 1)
-            self._journal.record(finished)
-            self.summary.labelled += len(finished)
-            self.summary.unfamiliar += sum(
-                frame.novelty > self._settings.max_novelty for _, frame in finished
+            self.outputs.keep_frames(finished)
+            self._summary.labelled += len(finished)
+            self._summary.unfamiliar += sum(
+                frame.novelty > self._options.max_novelty for _, frame in finished
             )
-        self._tidy(sources)
+        return suspects
 
     def _plan(self, sources: Sequence[Source]) -> Iterator[list[Piece]]:
         """Tasks for the unfinished frames. A video is opened when the workers are nearly ready for it."""
         pictures = [source for source in sources if not source.is_video]
         waiting = [source for source in pictures if not self._finished(source)]
-        self.summary.skipped += len(pictures) - len(waiting)
+        self._summary.skipped += len(pictures) - len(waiting)
         self._bar.total += len(waiting)
         for source in sources:
             if source.is_video:
@@ -147,53 +205,42 @@ class _Run:
         task, task_bytes = [], 0
         for source in waiting:
             task.append(Piece(source))
-            task_bytes += _size(source.path) or 0
+            task_bytes += _size(source.path)
             if len(task) == _TASK_PICTURES or task_bytes >= _TASK_BYTES or source is waiting[-1]:
                 yield task
                 task, task_bytes = [], 0
 
     def _stretches(self, source: Source) -> list[Piece]:
-        finished, every = self._finished(source), self._settings.every
+        finished, every = self._finished(source), self._options.every
         length = self._journal.length(source)
         if length is not None and finished.issuperset(range(0, length, every)):
-            self.summary.skipped += len(finished)
+            self._summary.skipped += len(finished)
             return []
         try:
             whole, fault = read_contents(source.path)
         except InputError as error:
-            self.fail(source, str(error))
+            self._fail(str(error))
             return []
         if fault:
-            self.fail(source, fault)
+            self._fail(fault)
+        else:
+            self._journal.note_length(source, len(whole))
         # The cuts depend on the video alone, so that --reuse gives the same labels on any number of cores.
         wanted = whole[::every]
         pieces = []
         for stretch in wanted.cut(min(max(len(wanted) // 16, _STRETCH_FRAMES[0]), _STRETCH_FRAMES[1])):
             if finished.issuperset(stretch.numbers):
-                self.summary.skipped += len(stretch)
+                self._summary.skipped += len(stretch)
             else:
                 pieces.append(Piece(source, stretch))
                 self._bar.total += len(stretch)
         return pieces
 
     def _finished(self, source: Source) -> set[int]:
-        """The frames that the journal lists and whose files are still whole."""
-        folder = self._settings.folder
+        """The frames that the journal lists, that this run wants, and whose files are still as written."""
         return {
             frame.number
             for frame in self._journal.frames(source)
-            if _size(source.output(folder, frame.number)) == frame.file_bytes
-            and (not self._settings.overlays or _size(source.output(folder, frame.number, OVERLAY_SUFFIX)))
+            if frame.number % self._options.every == 0
+            and self.outputs.is_complete(frame, self._options.overlays)
         }
-
-    def _tidy(self, sources: Sequence[Source]) -> None:
-        """Remove frames that other settings left in a video's folder, and the drafts of killed workers."""
-        folder = self._settings.folder
-        for source in sources:
-            if source.is_video and source not in self._failed:
-                for number in self._journal.finish_video(source):
-                    source.output(folder, number).unlink(missing_ok=True)
-                    source.output(folder, number, OVERLAY_SUFFIX).unlink(missing_ok=True)
-        for place in {source.output(folder, 0).parent for source in sources}:
-            for draft in place.glob(f".{'[0-9a-f]' * 12}.part"):
-                draft.unlink()

@@ -4,12 +4,10 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from typing import BinaryIO
 
-import numpy as np
-
-from textond.pipeline.batch.work import Frame, Settings, Source
-from textond.pipeline.host.atomic import replacing
+from textond.pipeline.batch.records import ArchiveOptions
+from textond.pipeline.batch.series import Observation
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _NOT_PLAIN_TEXT = re.compile(
@@ -21,32 +19,35 @@ _NOT_PLAIN_TEXT = re.compile(
 
 
 def as_text(name: str) -> str:
+    """A name as a cell that a spreadsheet leaves as text."""
     return "'" + name if _NOT_PLAIN_TEXT.fullmatch(name) else name
 
 
 def write_coverage(
-    path: Path, classes: Sequence[str], settings: Settings, frames: Iterable[tuple[Source, Frame]]
+    file: BinaryIO,
+    classes: Sequence[str],
+    rules: Sequence[str],
+    options: ArchiveOptions,
+    observations: Iterable[Observation],
 ) -> None:
     """A row for each frame, with an empty zone, and one more for each of its zones."""
-    areas = ["", *map(as_text, settings.zones)]
+    areas = ["", *map(as_text, options.zones)]
     # Excel needs the byte order mark to read UTF-8.
-    with replacing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
-        # Quoted, or a spreadsheet that splits at semicolons could find a formula inside a name.
-        table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        first, last = ["file", "frame", "seconds", "zone"], ["unknown", "novelty", "labels"]
-        names = [f"{name} (class)" if name in first + last else as_text(name) for name in classes]
-        table.writerow(first + names + last)
-        for source, frame in frames:
-            start = [
-                as_text(source.shown),
-                frame.number,
-                "" if frame.seconds is None else round(frame.seconds, 3),
-            ]
-            end = [round(frame.novelty, 2), as_text(source.output(Path(), frame.number).as_posix())]
-            shares = np.frombuffer(frame.shares, np.float32).astype(float).round(6).reshape(len(areas), -1)
-            rows = shares.tolist()
-            if frame.novelty > settings.max_novelty:  # as in the daemon: no shares, since zeros would be read
-                rows[1:] = [[*[""] * len(classes), 1.0]] * len(settings.zones)
-            table.writerows([*start, area, *row, *end] for area, row in zip(areas, rows, strict=True))
-        text.detach()
+    text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
+    # Quoted, or a spreadsheet that splits at semicolons could find a formula inside a name.
+    table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    first, last = ["file", "frame", "seconds", "zone"], ["unknown", "novelty", "labels"]
+    names = [f"{name} (class)" if name in first + last else as_text(name) for name in classes]
+    # Programs rely on the places and headings of the columns above, so further ones go last and give way.
+    added = ["time (capture)" if "time" in names else "time", *(as_text(f"{name} (rule)") for name in rules)]
+    table.writerow(first + names + last + added)
+    for each in observations:
+        frame = each.frame
+        seconds = "" if frame.seconds is None else round(frame.seconds, 3)
+        start = [as_text(each.source.shown), frame.number, seconds]
+        end = [round(frame.novelty, 2), as_text(frame.labels), each.time, *each.states]
+        rows = frame.share_rows(len(classes)).astype(float).round(6).tolist()
+        if frame.novelty > options.max_novelty:  # as in the daemon: no shares, since zeros would be read
+            rows[1:] = [[*[""] * len(classes), 1.0]] * len(options.zones)
+        table.writerows([*start, area, *row, *end] for area, row in zip(areas, rows, strict=True))
+    text.detach()

@@ -7,11 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from textond.pipeline.batch.work import OVERLAY_SUFFIX, Source
+from textond.pipeline.batch.records import COVERAGE_FILE, MAP_SUFFIX, OVERLAY_SUFFIX, Source
 from textond.pipeline.media.inputs import Input
 
-COVERAGE_FILE = "coverage.csv"
-_LONGEST_NAME = 255  # bytes, on most file systems
+_LONGEST_NAME = 250  # bytes: 255 on most file systems, less room for " (2)"
 
 
 def _key(name: str) -> str:
@@ -20,7 +19,7 @@ def _key(name: str) -> str:
 
 
 def _occupies(name: str, is_video: bool) -> list[str]:
-    return [name] if is_video else [name + ".png", name + OVERLAY_SUFFIX]
+    return [name] if is_video else [name + MAP_SUFFIX, name + OVERLAY_SUFFIX]
 
 
 def _choices(item: Input) -> Iterator[str]:

@@ -46,13 +46,17 @@ class Crashed:
 
 @dataclass(frozen=True)
 class Runner:
+    """A model, and where to run the tasks that use it."""
+
     model: bytes
     info: model_file.ModelInfo
     workers: int | None = None  # None: every core
     scheduler: str | None = None
+    isolated: bool = False  # never in this process, even where one worker is enough
 
     @classmethod
     def for_file(cls, path: Path, workers: int | None = None, scheduler: str | None = None) -> Self:
+        """A runner for a model file. Raises ModelError if it is not one."""
         model = model_file.read_model_bytes(path)
         try:
             return cls(model, model_file.read_info(model), workers, scheduler)
@@ -65,7 +69,7 @@ class Runner:
         if self.scheduler:
             return _run_on_dask(self.scheduler, self.model, work, remaining)
         first = list(islice(remaining, self.workers or usable_cores()))
-        if len(first) > 1:
+        if len(first) > 1 or self.isolated:
             return _run_in_processes(len(first), self.model, work, chain(first, remaining))
         return ((task, _Call(work, task)(self.model)) for task in chain(first, remaining))
 
@@ -74,7 +78,6 @@ def prepare_process() -> None:
     """For a command to call before it runs any task. The workers inherit both settings."""
     use_one_thread()
     silence_opencv()
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
 @lru_cache(maxsize=1)
@@ -93,6 +96,18 @@ class _Call(Generic[Task, Result]):
 
     def __call__(self, model: bytes) -> Result:
         return self.work(_load(model), self.task)
+
+
+_worker_model = b""  # sent once to each worker process, and not with each task
+
+
+def _receive_model(model: bytes) -> None:
+    global _worker_model
+    _worker_model = model
+
+
+def _call_in_worker(call: _Call[Task, Result]) -> Result:
+    return call(_worker_model)
 
 
 def _start_worker(lifeline: Connection) -> None:
@@ -117,7 +132,10 @@ def _interrupts_held() -> Iterator[None]:
 
 
 class _Worker(Generic[Task, Result]):
-    """One process. In a shared ProcessPoolExecutor a death would fail every task, and can hang the pool."""
+    """One process, started again if it dies.
+
+    In a shared ProcessPoolExecutor any death fails every task. In Pebble's pool, that of an idle worker does.
+    """
 
     def __init__(self, model: bytes, work: Work[Task, Result], lifeline: Connection) -> None:
         self._model, self._work, self._lifeline = model, work, lifeline
@@ -126,13 +144,15 @@ class _Worker(Generic[Task, Result]):
     def submit(self, task: Task) -> Future[Result]:
         if self._executor is not None:
             with suppress(BrokenProcessPool):
-                return self._executor.submit(_Call(self._work, task), self._model)
+                return self._executor.submit(_call_in_worker, _Call(self._work, task))
             self.close()
         self._executor = ProcessPoolExecutor(
             1, multiprocessing.get_context("spawn"), _start_worker, (self._lifeline,)
         )
         with _interrupts_held():
-            return self._executor.submit(_Call(self._work, task), self._model)
+            # As a task, since large arguments to the initializer would hold up the next worker's start.
+            self._executor.submit(_receive_model, self._model)
+            return self._executor.submit(_call_in_worker, _Call(self._work, task))
 
     def close(self) -> None:
         if self._executor is not None:

@@ -1,50 +1,25 @@
-"""What a worker does in a batch run: label some pictures or a stretch of video, and write the files."""
+"""What a worker does in a batch run: label some pictures or a stretch of video, and write drafts."""
 
+import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from textond.pipeline.arrays import U8
+from textond.pipeline.batch.outputs import DRAFTS
+from textond.pipeline.batch.records import ArchiveOptions, LabelledFrame, Source, content_digest
 from textond.pipeline.errors import InputError
-from textond.pipeline.host.atomic import replacing
 from textond.pipeline.media.images import palette_png, read_image
 from textond.pipeline.media.overlay import jpeg, overlay
 from textond.pipeline.media.video import Stretch, Video
-from textond.pipeline.zones.polygons import Polygon
 
 if TYPE_CHECKING:
-    from textond.pipeline import Segmentation, Segmenter
+    from textond.pipeline import Segmenter
 
-OVERLAY_SUFFIX = ".overlay.jpg"
-
-
-@dataclass(frozen=True)
-class Settings:
-    folder: Path  # absolute
-    zones: dict[str, Polygon] = field(default_factory=dict)
-    min_confidence: float = 0.0
-    overlays: bool = False
-    every: int = 1  # of a video's frames
-    reuse: bool = False
-    max_novelty: float = 1.0
-
-
-@dataclass(frozen=True)
-class Source:
-    """An input, and the name of its outputs."""
-
-    path: Path  # absolute
-    shown: str  # as the user gave it
-    name: str  # NAME.png for a picture; the folder NAME for a video
-    is_video: bool
-    recipe: str  # changes with anything that would change its outputs
-
-    def output(self, folder: Path, frame: int, suffix: str = ".png") -> Path:
-        return folder / (f"{self.name}/{frame:06d}{suffix}" if self.is_video else self.name + suffix)
+_LONGEST_OVERLAY_SIDE = 65_000  # JPEG ends at 65,500, and the legend needs room
 
 
 @dataclass(frozen=True)
@@ -55,88 +30,83 @@ class Piece:
     stretch: Stretch | None = None
 
 
-@dataclass(frozen=True)
-class Frame:
-    """A finished frame."""
-
-    number: int
-    seconds: float | None
-    file_bytes: int
-    novelty: float
-    shares: bytes  # float32, a row for the frame and for each zone: every class, then "unknown"
-
-
 @dataclass
-class Outcome:
-    frames: list[Frame] = field(default_factory=list)
+class PieceResult:
+    """The frames of a piece that were labelled, whose files are still drafts, and what went wrong."""
+
+    frames: list[LabelledFrame] = field(default_factory=list)
     error: str | None = None
 
 
-def label_pieces(segmenter: "Segmenter", task: tuple[Settings, list[Piece]]) -> list[Outcome]:
-    settings, pieces = task
-    if not settings.folder.is_dir():
+def label_pieces(segmenter: "Segmenter", task: tuple[ArchiveOptions, list[Piece]]) -> list[PieceResult]:
+    """Label each piece. A fault in one is that piece's error; only a failure to write is raised."""
+    options, pieces = task
+    if not (options.folder / DRAFTS).is_dir():
         raise InputError(
-            f"a worker cannot see {settings.folder}; all hosts must share the files, at the same paths"
+            f"a worker cannot see {options.folder}; all hosts must share the files, at the same paths"
         )
-    outcomes = []
+    results = []
     for piece in pieces:
-        outcomes.append(outcome := Outcome())
+        results.append(result := PieceResult())
         try:
-            if piece.stretch:
-                _label_stretch(segmenter, settings, piece.source, piece.stretch, outcome)
-            else:
-                bgr = read_image(piece.source.path)
-                outcome.frames.append(
-                    _label(segmenter, segmenter.segment, settings, piece.source, 0, None, bgr)
-                )
+            _label_piece(segmenter, options, piece, result)
         except InputError as error:
-            outcome.error = str(error)
-    return outcomes
+            result.error = str(error)
+        except OSError:
+            raise
+        except MemoryError:
+            result.error = f"{piece.source.path}: there is not enough memory to label it"
+        except Exception as error:
+            result.error = f"{piece.source.path}: it cannot be labelled: {type(error).__name__}: {error}"
+    return results
 
 
 _open = threading.local()
 
 
-def _label_stretch(
-    segmenter: "Segmenter", settings: Settings, source: Source, stretch: Stretch, outcome: Outcome
-) -> None:
+def _frames(piece: Piece) -> Iterator[tuple[int, float | None, U8]]:
+    source, stretch = piece.source, piece.stretch
+    if stretch is None:
+        yield 0, None, read_image(source.path)
+        return
     # The next stretch is most often a little further on in the same file, so it stays open.
     if getattr(_open, "source", None) != source:
         _open.video, _open.source = Video(source.path, threads=1), source
-    segment = segmenter.stream().segment if settings.reuse else segmenter.segment
-    for number, seconds, bgr in _open.video.frames(stretch):
-        outcome.frames.append(_label(segmenter, segment, settings, source, number, seconds, bgr))
-    if stretch.seekable and (lost := len(stretch) - len(outcome.frames)):
+    lost = len(stretch)
+    for frame in _open.video.frames(stretch):
+        lost -= 1
+        yield frame
+    if lost and stretch.seekable:
         span = f"{stretch.numbers[0]} to {stretch.numbers[-1]}"
         raise InputError(f"{source.path}: {lost} of the frames {span} cannot be decoded")
 
 
-def _label(
-    segmenter: "Segmenter",
-    segment: Callable[..., "Segmentation"],
-    settings: Settings,
-    source: Source,
-    number: int,
-    seconds: float | None,
-    bgr: U8,
-) -> Frame:
+def _label_piece(segmenter: "Segmenter", options: ArchiveOptions, piece: Piece, result: PieceResult) -> None:
     from textond.pipeline.zones.coverage import measure  # only where the work is done, as it needs numba
 
-    result = segment(bgr, min_confidence=settings.min_confidence)
-    png = palette_png(result.labels, segmenter.colours)
-    _write(source.output(settings.folder, number), png)
-    overlay_path = source.output(settings.folder, number, OVERLAY_SUFFIX)
-    if settings.overlays:
-        _write(overlay_path, jpeg(overlay(bgr, result.labels, segmenter.classes, segmenter.colours)))
-    else:
-        overlay_path.unlink(missing_ok=True)  # it would show an earlier model's labels
-    whole, by_zone = measure(result.labels, len(segmenter.classes), settings.zones)
-    shares = np.array([[*area.classes, area.unknown] for area in (whole, *by_zone.values())], np.float32)
-    return Frame(number, seconds, len(png), float(result.novelty), shares.tobytes())
+    def draft(data: bytes) -> str:
+        name = f"{DRAFTS}/{secrets.token_hex(8)}"
+        (options.folder / name).write_bytes(data)
+        return name
 
-
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Not durable: after a power cut the journal notices the wrong length, and the frame is done again.
-    with replacing(path, durable=False) as file:
-        file.write(data)
+    segment = segmenter.stream().segment if options.reuse and piece.stretch else segmenter.segment
+    for number, seconds, bgr in _frames(piece):
+        labelled = segment(bgr, min_confidence=options.min_confidence)
+        whole, by_zone = measure(labelled.labels, len(segmenter.classes), options.zones)
+        shares = np.array([[*area.classes, area.unknown] for area in (whole, *by_zone.values())], np.float32)
+        png, tinted = palette_png(labelled.labels, segmenter.colours), None
+        if options.overlays and max(bgr.shape) > _LONGEST_OVERLAY_SIDE:
+            result.error = f"{piece.source.path}: labelled, but too long for an overlay, which is a JPEG"
+        elif options.overlays:
+            tinted = draft(jpeg(overlay(bgr, labelled.labels, segmenter.classes, segmenter.colours)))
+        result.frames.append(
+            LabelledFrame(
+                number,
+                seconds,
+                float(labelled.novelty),
+                shares.tobytes(),
+                draft(png),
+                content_digest(png),
+                tinted,
+            )
+        )
