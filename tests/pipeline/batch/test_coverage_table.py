@@ -44,15 +44,15 @@ def test_names_stay_text_in_a_spreadsheet():
 
 def test_rules_run_over_capture_time_and_not_over_the_order_of_names(coverage, segment, scene):
     wall = scene(0, 96, 128)[0]
-    open_view = np.tile(wall[:, :4], (1, 32, 1))
+    open_view = wall[:, ::-1]  # the wall has left the zone
     Path("in").mkdir()
     for minute, picture in enumerate([open_view] * 3 + [wall] * 4):
         cv2.imwrite(f"in/{'gfedcba'[minute]}_20270104_12{5 * minute:02}00.png", picture)
     cv2.imwrite("in/undated.png", wall)
     Path("textond.toml").write_text(
-        "[cameras.yard]\nfps = 2\nsilent_after = 30\nmax_novelty = inf\n"
-        "zones.right = [[0.3, 0], [1, 0], [1, 1], [0.3, 1]]\n"
-        'rules.walled = {zone = "right", classes = "brick", above = 0.05, hold = 400}\n'
+        "[cameras.yard]\nfps = 2\nsilent_after = 30\n"
+        "zones.left = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]\n"
+        'rules.walled = {zone = "left", classes = "brick", above = 0.05, hold = 400}\n'
         'rules.snowy = {classes = "snow", above = 0.1}\n'
     )
     assert "'snowy' is left out" in segment("in", "--config", "textond.toml", "--plot")
@@ -66,7 +66,7 @@ def test_rules_run_over_capture_time_and_not_over_the_order_of_names(coverage, s
 def test_rules_run_over_a_videos_seconds(coverage, segment, clip):
     clip("clip.mp4", 8)
     Path("textond.toml").write_text(
-        '[cameras.yard]\nmax_novelty = inf\nrules.open = {classes = "sky", above = 0.1, hold = 0.45}'
+        '[cameras.yard]\nrules.open = {classes = "sky", above = 0.1, hold = 0.45}'
     )
     segment("clip.mp4", "--config", "textond.toml", "--plot")
     assert [row["open (rule)"] for row in coverage()] == ["unknown"] * 5 + ["on"] * 3
