@@ -6,8 +6,8 @@ import numpy as np
 
 from textond.pipeline.arrays import U8
 
-_COLUMNS = 4093  # of 8 bytes; a prime, so that no shift by whole rows of a frame maps them onto themselves
-_BLACK_LEVEL = 32  # video's black is 16, and sensors add an offset
+_COLUMNS = 509  # of 8 bytes; a prime, so that no shift by whole rows of a frame maps them onto themselves
+_DARK_LEVELS = bytes(range(33))  # video's black is 16, and sensors add an offset
 _BLACK_SPREAD = 3
 _BLACK_SHARE = 0.98  # the rest may be a caption, a lamp or hot pixels
 
@@ -31,11 +31,9 @@ def fingerprint(bgr: U8) -> int | None:
 
 def _is_black(bgr: U8) -> bool:
     """Dark and flat. A dark picture with noise or detail never repeats unless the camera is frozen."""
-    green = bgr[:: 1 + len(bgr) // 32, :: 1 + bgr.shape[1] // 32, 1].ravel()
-    counts = np.bincount(green)
-    usual = int(counts.argmax())
-    if usual > _BLACK_LEVEL:
+    green = bgr[:: 1 + len(bgr) // 16, :: 1 + bgr.shape[1] // 16, 1].tobytes()
+    enough = _BLACK_SHARE * len(green)
+    if len(green) - len(green.translate(None, _DARK_LEVELS)) < enough:
         return False
-    return bool(
-        counts[max(0, usual - _BLACK_SPREAD) : usual + _BLACK_SPREAD + 1].sum() >= _BLACK_SHARE * green.size
-    )
+    median = sorted(green)[len(green) // 2]
+    return sum(abs(level - median) <= _BLACK_SPREAD for level in green) >= enough

@@ -68,7 +68,8 @@ class Labeller:
         segmented = time.perf_counter()
         # Shares are counted at the size that the map would be published at, whether or not it is.
         shape = (bgr.shape[0], bgr.shape[1]) if task.labels_size == "frame" else None
-        whole, zones = measure(result.labels, len(self._segmenters[task.model].classes), task.zones, shape)
+        n_classes = len(self._segmenters[task.model].classes)
+        whole, zones = measure(result.working_labels, n_classes, task.zones, shape)
         measured = time.perf_counter()
         maps = [result.labels] if result.confidence is None else [result.labels, result.confidence]
         encoding = task.labels_encoding if task.maps_wanted else "raw"

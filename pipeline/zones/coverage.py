@@ -12,7 +12,7 @@ from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.zones.polygons import Polygon, Shares
 
 _LANES = 64
-_WHOLE: Polygon = ((0.0, 0.0), (1.0, 0.0), (1.0, 1.0), (0.0, 1.0))
+_WHOLE = np.array(((0, 0), (1, 0), (1, 1), (0, 1)), np.float64)
 _ROUNDING = 1e-9  # pixels: an edge through a pixel's centre must not fall on either side of it by chance
 
 
@@ -28,13 +28,12 @@ def measure(
     rows, columns = _nearest(labels.shape[0], height), _nearest(labels.shape[1], width)
     flat = labels.ravel()
 
-    def within(zone: Polygon) -> Shares:
-        corners = np.array(zone, np.float64) * (width, height) - 0.5  # pixel centres are now whole numbers
-        pixels = _count(flat, labels.shape[1], rows, columns, corners).tolist()
+    def within(zone: NDArray[np.float64]) -> Shares:
+        pixels = _count(flat, labels.shape[1], rows, columns, zone).tolist()
         area = sum(pixels)
         return Shares([count / area for count in pixels[:n_classes]], pixels[NO_LABEL] / area)
 
-    return within(_WHOLE), {name: within(zone) for name, zone in zones.items()}
+    return within(_WHOLE), {name: within(np.array(zone, np.float64)) for name, zone in zones.items()}
 
 
 def _nearest(size: int, scaled_size: int) -> I32:
@@ -47,12 +46,15 @@ def _nearest(size: int, scaled_size: int) -> I32:
 
 
 @kernel
-def _count(labels: U8, stride: int, rows: I32, columns: I32, corners: NDArray[np.float64]) -> I64:
+def _count(labels: U8, stride: int, rows: I32, columns: I32, zone: NDArray[np.float64]) -> I64:
     """The pixels of each value inside a polygon, by a scan-line fill with the even-odd rule.
 
     Pixel (y, x) of the scaled map has the value `labels[rows[y] * stride + columns[x]]`.
     """
-    height, width, n_edges = len(rows), len(columns), len(corners)
+    height, width, n_edges = len(rows), len(columns), len(zone)
+    corners = np.empty((n_edges, 2))  # in pixels, whose centres are whole numbers
+    for corner in range(n_edges):
+        corners[corner, 0], corners[corner, 1] = zone[corner, 0] * width - 0.5, zone[corner, 1] * height - 0.5
     starts = np.full(stride + 1, width, np.int32)  # the first x that shows each column, or a later one
     for x in range(width - 1, -1, -1):
         starts[columns[x]] = x
@@ -61,10 +63,14 @@ def _count(labels: U8, stride: int, rows: I32, columns: I32, corners: NDArray[np
 
     pixels = np.zeros(NO_LABEL + 1, np.int64)
     edges, crossings = np.empty((n_edges, 3)), np.empty(n_edges, np.int64)
-    active = until = 0
-    for y in range(height):
+    y = active = until = 0
+    while y < height:
         if y >= until:
             active, until = _edges_across(corners, y, height, edges)
+        repeats = 1  # between upright edges, rows that show the same row of labels are counted together
+        if active == 2 and edges[0, 2] == edges[1, 2] == 0:
+            while y + repeats < until and rows[y + repeats] == rows[y]:
+                repeats += 1
         for edge in range(active):  # an insertion sort, as there are seldom more than four
             exact = edges[edge, 0] + (y - edges[edge, 1]) * edges[edge, 2]
             x, place = min(max(int(np.ceil(exact - _ROUNDING)), 0), width), edge
@@ -81,8 +87,9 @@ def _count(labels: U8, stride: int, rows: I32, columns: I32, corners: NDArray[np
                 if line + column + _LANES <= len(labels):
                     run = simd.first(simd.load(labels, line + column, _LANES) != label)
                 end = min(starts[min(column + run, stride)], stop)
-                pixels[label] += end - x
+                pixels[label] += (end - x) * repeats
                 x = end
+        y += repeats
 
     if not pixels.any():  # a zone that misses every pixel centre reads the pixel under it
         x = min(max(round(corners[:, 0].mean()), 0), width - 1)

@@ -14,6 +14,7 @@ from textond.daemon.workers.channel import Channel
 from textond.daemon.workers.tasks import Task
 from textond.pipeline import Segmenter
 from textond.pipeline.errors import ModelError
+from textond.pipeline.zones.coverage import measure
 
 ZONES = {"wedge": ((0.1, 0.2), (0.9, 0.33), (0.47, 0.95))}
 
@@ -33,10 +34,12 @@ def test_an_unwanted_map_is_neither_enlarged_nor_encoded_and_its_shares_are_the_
     labeller, segmenter, frame, size
 ):
     bgr = cv2.resize(frame, size)
-    wanted, _ = labeller.label(task(bgr), bgr.tobytes())
+    wanted, maps = labeller.label(task(bgr), bgr.tobytes())
     unwanted, payload = labeller.label(task(bgr, maps_wanted=False), bgr.tobytes())
     assert (unwanted.whole, unwanted.zones) == (wanted.whole, wanted.zones)
-    assert wanted.map_size == size
+    published = cv2.imdecode(np.frombuffer(maps[: wanted.labels_bytes], np.uint8), cv2.IMREAD_GRAYSCALE)
+    assert published.shape == size[::-1]
+    assert (wanted.whole, wanted.zones) == measure(published, 3, ZONES)
     assert bytes(payload) == segmenter.segment(bgr, full_size=False, min_confidence=0.9).labels.tobytes()
 
 

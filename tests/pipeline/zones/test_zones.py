@@ -41,7 +41,10 @@ def test_shares_at_another_shape_are_those_of_the_scaled_map(seed):
     labels = random.choice(np.array([0, 1, 2, 255], np.uint8), random.integers(1, 200, 2))
     labels = np.sort(labels, axis=None).reshape(labels.shape) if seed % 2 else labels
     height, width = random.integers(1, 700, 2).tolist()
-    zones = {"zone": tuple(map(tuple, random.random((6, 2))))}
+    zones = {
+        "zone": tuple(map(tuple, random.random((6, 2)))),
+        "box": ((0.2, 0.3), (0.7, 0.3), (0.7, 0.9), (0.2, 0.9)),
+    }
     scaled = cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     assert measure(labels, 3, zones, (height, width)) == measure(scaled, 3, zones)
 
