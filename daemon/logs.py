@@ -28,6 +28,7 @@ class RateLimit(logging.Filter):
         self._next_sweep = 0.0
 
     def filter(self, record: logging.LogRecord) -> bool:
+        """Whether the record is within its kind's budget."""
         kind, now = (record.msg, getattr(record, "kind", None)), self._clock()
         if now >= self._next_sweep:
             self._sweep(now)

@@ -42,6 +42,7 @@ rules.overgrown = { zone = "foreground", classes = "trees", above = 0.35, hold =
 
 
 def photograph() -> U8:
+    """The built-in photograph, as BGR."""
     return read_image(
         Path(str(distribution("scikit-learn").locate_file("sklearn/datasets/images/china.jpg")))
     )

@@ -20,6 +20,7 @@ config_option = click.option("--config", "config_path", type=FILE, help="The dae
 
 
 def key_options(command: Command) -> Command:
+    """Add --key and --server-key to a command."""
     click.option("--server-key", type=FILE, help="For CURVE: the daemon's .key file.")(command)
     return click.option("--key", type=FILE, help="For CURVE: this client's .key_secret file.")(command)
 

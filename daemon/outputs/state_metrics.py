@@ -61,6 +61,7 @@ class StateCollector(Collector):
         self._snapshot = snapshot
 
     def collect(self) -> Iterable[Metric]:
+        """Called by the registry, in the thread that serves the scrape."""
         state, samples = self._snapshot(), _Samples()
         settings = state.settings
         samples.add("ready", state.is_ready)

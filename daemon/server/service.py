@@ -9,20 +9,20 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import zmq
 
 from textond.client.protocol import FrameError
 from textond.daemon.config.addresses import HTTP_OFF
-from textond.daemon.config.settings import Settings, needing_restart
+from textond.daemon.config.settings import Settings
 from textond.daemon.logs import log
 from textond.daemon.outputs.metrics import Metrics
 from textond.daemon.outputs.mqtt import MqttOutput
 from textond.daemon.outputs.state_metrics import StateCollector
 from textond.daemon.server.dispatch import Dispatcher
+from textond.daemon.server.reloading import Reloader
 from textond.daemon.server.scheduler import Assignment
 from textond.daemon.server.sockets import Sockets
 from textond.daemon.server.systemd import Notifier
@@ -32,7 +32,6 @@ from textond.daemon.workers.pool import Callbacks, WorkerPool
 from textond.daemon.workers.tasks import Outcome
 from textond.pipeline.errors import InputError
 from textond.pipeline.host.atomic import replacing
-from textond.pipeline.host.cores import usable_cores
 
 _TICK = 0.1  # seconds between checks of time-outs
 _STOP_GRACE = 3.0
@@ -64,18 +63,16 @@ class Service:
         self._poller = zmq.Poller()
         self._signals = self._listen_for_signals(cleanup)
         self._started = self._last_tick = self._last_progress = time.monotonic()
-        self._warm = self._reload_asked = False
-        self._reader = cleanup.enter_context(ThreadPoolExecutor(1))
-        self._reading: Future[Settings] | None = None
-        self._candidate: Settings | None = None  # read and checked, and waiting for its workers
+        self._warm = False
         self._stop_by: float | None = None
 
-        self._settings = settings = load()
-        self._first_config = settings.config
         self._metrics = Metrics()
         self._pool = WorkerPool(self._poller, Callbacks(self._finished, self._lost, self._cannot_start))
         cleanup.callback(self._pool.close)
-        self._want_workers(settings)  # first, as workers take longest to start
+        reader = cleanup.enter_context(ThreadPoolExecutor(1))
+        # Before the sockets, as it starts the workers, which take longest.
+        self._reloader = Reloader(load, reader, self._pool, self._metrics, self._notifier)
+        settings = self._reloader.settings
         self._sockets = Sockets(settings.config, settings.curve, cleanup)
         self._sockets.register(self._poller)
         self._dispatcher = Dispatcher(settings, self._sockets, self._metrics)
@@ -94,7 +91,7 @@ class Service:
     def is_healthy(self) -> bool:
         """Whether the loop runs and workers make progress or have nothing to do."""
         # Long enough for a stuck worker to be noticed and for its replacement to label a frame.
-        patience = 3 * self._settings.config.limits.stuck_after
+        patience = 3 * self._reloader.settings.config.limits.stuck_after
         last_sign = self._last_progress if self._warm else self._last_tick
         return time.monotonic() - last_sign < patience
 
@@ -109,7 +106,7 @@ class Service:
             cameras, scheduler = self._dispatcher.live.cameras, self._dispatcher.scheduler
             return Snapshot(
                 clock=now,
-                settings=self._settings,
+                settings=self._reloader.settings,
                 is_ready=self.is_ready(),
                 cameras=[CameraSnapshot.of(camera, scheduler.pending(camera), now) for camera in cameras],
                 unnamed=cameras.unnamed.copy(),
@@ -140,14 +137,17 @@ class Service:
         log.info("stopped")
 
     def _start_http(self, listen: str, cleanup: contextlib.ExitStack) -> str:
-        from textond.daemon.web.app import DaemonView, make_app  # only now, as it takes 8 MB
+        from textond.daemon.web.app import (  # only now, as a daemon without HTTP can spare the memory
+            DaemonView,
+            make_app,
+        )
         from textond.daemon.web.server import start_http
 
         view = DaemonView(
             snapshot=self.snapshot,
             is_healthy=self.is_healthy,
             is_ready=self.is_ready,
-            page_password=lambda: self._settings.page_password,
+            page_password=lambda: self._reloader.settings.page_password,
             latest_frames=self._dispatcher.live.latest,
             registry=self._metrics.registry,
         )
@@ -160,7 +160,7 @@ class Service:
 
     def _tick(self, now: float) -> None:
         self._last_tick = now
-        self._pool.tend(now, self._settings.config.limits.stuck_after)
+        self._pool.tend(now, self._reloader.settings.config.limits.stuck_after)
         self._dispatcher.tend(now)
         if self._mqtt:
             self._mqtt.tend(self._dispatcher.live.cameras, now)
@@ -169,14 +169,7 @@ class Service:
         if not self._warm:
             self._await_warmth(now)
             return
-        if self._reload_asked and not (self._reading or self._candidate):
-            self._begin_reload()
-        if self._reading and self._reading.done():
-            self._take_candidate(self._reading)
-        if self._candidate and self._pool.settled:
-            self._finish_reload(self._candidate)
-        elif self._candidate:
-            self._notifier.warming_up(now)
+        self._reloader.tend(now, self._adopt)
         if 0 < len(self._pool.idle()) == len(self._pool.serving):
             self._last_progress = now  # silent cameras are not the daemon's fault
         if self.is_healthy():
@@ -192,18 +185,9 @@ class Service:
             return
         gc.freeze()
         self._last_progress, self._warm = now, True
-        log.info("ready after %.1f s: %s", now - self._started, self._summary())
-        self._notifier.ready(self._summary())
+        log.info("ready after %.1f s: %s", now - self._started, self._reloader.summary)
+        self._notifier.ready(self._reloader.summary)
         self._write_status()
-
-    def _summary(self) -> str:
-        settings = self._settings
-        return f"model {', '.join(settings.models)}, config {settings.id}, workers: {len(self._pool.serving)}"
-
-    def _want_workers(self, *all_settings: Settings) -> None:
-        """Ask for workers that can serve any of these settings, as many as the last one wants."""
-        models = {key: model.data for settings in all_settings for key, model in settings.models.items()}
-        self._pool.want(models, all_settings[-1].config.workers or usable_cores())
 
     def _finished(self, work: Assignment, outcome: Outcome | FrameError, maps: memoryview) -> None:
         self._last_progress = time.monotonic()
@@ -217,55 +201,14 @@ class Service:
     def _cannot_start(self, cause: str) -> None:
         if not self._warm:
             raise InputError(cause)
-        if self._candidate:
-            self._refuse_reload(cause)
-        else:
-            log.error("%s", cause)
+        self._reloader.workers_cannot_start(cause)
 
-    def _begin_reload(self) -> None:
-        self._reload_asked = False
-        self._notifier.reloading()
-        self._reading = self._reader.submit(self._load)  # frames go on while a large model is read
-
-    def _take_candidate(self, reading: Future[Settings]) -> None:
-        self._reading = None
-        if error := reading.exception():  # of any kind: no file, however strange, may end the daemon
-            self._refuse_reload(str(error))
-        else:
-            self._candidate = reading.result()
-            self._want_workers(self._settings, self._candidate)
-
-    def _finish_reload(self, settings: Settings) -> None:
-        self._candidate = None
-        waiting = needing_restart(self._first_config, settings.config)
-        if waiting:
-            log.warning("restart the daemon to change %s", ", ".join(waiting))
-        self._metrics.restart_needed.set(bool(waiting))
-        # The transport's cap was fixed at start, and the stated limit must stay below it.
-        limits = settings.config.limits.model_copy(
-            update={"message_mb": self._first_config.limits.message_mb}
-        )
-        settings = replace(settings, config=settings.config.model_copy(update={"limits": limits}))
+    def _adopt(self, settings: Settings) -> None:
         if settings.curve:
             self._sockets.allow_list.keys = settings.curve.allowed
-        if settings.mqtt != self._settings.mqtt:
+        if settings.mqtt != self._reloader.settings.mqtt:
             self._connect_mqtt(settings)
-        self._settings = settings
         self._dispatcher.configure(settings)
-        self._want_workers(settings)
-        self._metrics.reloads.labels("ok").inc()
-        self._metrics.reload_ok.set(1)
-        log.info("reloaded: %s", self._summary())
-        self._notifier.ready(self._summary())
-
-    def _refuse_reload(self, cause: str) -> None:
-        self._candidate = None
-        self._want_workers(self._settings)
-        self._metrics.reloads.labels("failed").inc()
-        self._metrics.reload_ok.set(0)
-        cause = cause.replace("\n", "; ")
-        log.error("reload refused, so the old settings stay: %s", cause)
-        self._notifier.ready(f"{self._summary()}; reload refused: {cause}")
 
     def _connect_mqtt(self, settings: Settings | None) -> None:
         if self._mqtt:
@@ -286,7 +229,7 @@ class Service:
     def _take_signals(self) -> None:
         for number in self._signals.recv(64):
             if number == signal.SIGHUP:
-                self._reload_asked, self._last_tick = True, time.monotonic() - _TICK
+                self._reloader.is_asked, self._last_tick = True, time.monotonic() - _TICK
             elif self._stop_by is None:
                 self._notifier.stopping()
                 self._stop_by = time.monotonic() + _STOP_GRACE

@@ -9,7 +9,7 @@ const STAGE_COLOURS = [
   "#edc948", "#b07aa1", "#ff9da7", "#9c755f", "#2f4b7c", "#a0cbe8",
 ];
 const WARNINGS = {
-  unfamiliar: "This picture is unlike the training pictures, so zones are unknown and rules hold.",
+  unfamiliar: "This picture is unlike the training pictures, so zones are unknown, and rules hold for a while.",
   frozen: "The picture has stopped changing, so zones are unavailable.",
   silent: "No frames are coming, so zones are unavailable.",
 };

@@ -70,6 +70,7 @@ class Channel:
             self._mapped.obj.madvise(mmap.MADV_REMOVE, LARGEST_KEPT)
 
     def close(self) -> None:
+        """Release this end. The other then gets EOFError."""
         self.socket.close()
         self._memory_file.close()
         self._mapped = memoryview(b"")

@@ -25,10 +25,12 @@ class Task(NamedTuple):
     maps_wanted: bool = True  # if not, only a raw label map at working size comes back, for the live page
 
     def flatten(self) -> Flat:
+        """As plain tuples, for the channel."""
         return tuple(self.header), *self[1:]
 
     @classmethod
     def restore(cls, flat: Flat) -> "Task":
+        """The reverse of `flatten`."""
         return cls(Header(*flat[0]), *flat[1:])
 
 
@@ -47,10 +49,12 @@ class Outcome(NamedTuple):
     timings: dict[str, float]
 
     def flatten(self) -> Flat:
+        """As plain tuples, for the channel."""
         return tuple(self.whole), {name: tuple(shares) for name, shares in self.zones.items()}, *self[2:]
 
     @classmethod
     def restore(cls, flat: Flat) -> "Outcome":
+        """The reverse of `flatten`."""
         return cls(Shares(*flat[0]), {name: Shares(*shares) for name, shares in flat[1].items()}, *flat[2:])
 
 

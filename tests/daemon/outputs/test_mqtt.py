@@ -36,6 +36,7 @@ class Broker:
         self.client.username_pw_set("me", "hunter2")
         self.client.on_connect = lambda client, *_: client.subscribe("#")
         self.client.on_message = lambda _, __, got: self.topics.update({got.topic: got.payload.decode()})
+        self.client.reconnect_delay_set(0.1, 0.1)
         self.client.connect_async("127.0.0.1", port)
         self.start()
         self.client.loop_start()
