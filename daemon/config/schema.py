@@ -184,6 +184,7 @@ class CameraConfig(LiveConfig):
     source: Annotated[SecretStr, Field(min_length=1), AfterValidator(_source_beside_config)] | None = None
     username: str | None = None
     password: SecretStr | None = None
+    ca_file: File | None = None
     fps: Positive | None = None
     loop: bool = False
     zones: dict[Name, Corners] = {}
