@@ -17,7 +17,7 @@ from daemon_common import NO_REUSE, milliseconds, panning, running
 from tables import heading, row
 
 from textond.client import Client, Sender, Subscriber
-from textond.daemon.sources.frames import Pace
+from textond.daemon.sources.pace import Pace
 from textond.pipeline import Segmenter
 
 

@@ -1,1 +1,1 @@
-"""Where `textond send` gets its frames."""
+"""Where `textond send` gets its frames: devices, network cameras, files and watched folders."""

@@ -4,6 +4,8 @@ import contextlib
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import time
 import urllib.error
 import urllib.request
@@ -209,3 +211,21 @@ def program():
         )
 
     return program
+
+
+@pytest.fixture(scope="session")
+def running():
+    """Runs a `textond` command for the length of a `with` block."""
+
+    @contextlib.contextmanager
+    def running(*arguments, **keywords):
+        command = [sys.executable, "-m", "textond.daemon.cli.main", *arguments]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **keywords
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    return running

@@ -1,24 +1,25 @@
-"""`textond send` and `watch`, with real RTSP and HTTP streams that are cut and stalled."""
+"""Real RTSP and HTTP cameras on loopback, which want logins and are cut and stalled."""
 
 import base64
 import contextlib
-import json
+import hashlib
 import os
+import re
 import socket
 import socketserver
+import ssl
 import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
 
 import cv2
-import numpy as np
 import pytest
-from click.testing import CliRunner
+import trustme
 
-from textond.daemon.cli.main import main
-from textond.daemon.sources import frames as sources
+from textond.daemon.sources import live
+from textond.daemon.sources.addresses import with_login
+from textond.daemon.sources.live import live_frames
 
 PASSWORD = "hunter2 @/#%"
 LOGIN = base64.b64encode(f"viewer:{PASSWORD}".encode())
@@ -31,10 +32,14 @@ class Camera(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self, handler, picture=None, ffmpeg=None):
+    def __init__(self, handler, picture=None, ffmpeg=None, certificate=None):
         super().__init__(("127.0.0.1", 0), handler)
         self.picture, self.ffmpeg = picture, ffmpeg
         self.viewers = []
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            certificate.configure_cert(context)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
         self.address = f"127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -107,6 +112,26 @@ class Rtsp(Viewer):
                 encoder.kill()
 
 
+class DigestSnapshot(Viewer):
+    """Wants a SHA-256 digest login, and gives no Content-Length."""
+
+    def handle(self):
+        def digest(*parts):
+            return hashlib.sha256(":".join(parts).encode()).hexdigest()
+
+        given = dict(re.findall(r'(\w+)="?([^",\r]*)', self.read_request().decode()))
+        secret, asked = digest("viewer", "camera", PASSWORD), digest("GET", given.get("uri", ""))
+        if given.get("response") == digest(
+            secret, "once", given.get("nc", ""), given.get("cnonce", ""), "auth", asked
+        ):
+            self.wfile.write(
+                b"HTTP/1.0 200 OK\r\n\r\n" + cv2.imencode(".jpg", self.server.picture)[1].tobytes()
+            )
+        else:
+            challenge = b'Digest realm="camera", nonce="once", qop="auth", algorithm=SHA-256'
+            self.wfile.write(b"HTTP/1.0 401 Unauthorized\r\nWWW-Authenticate: %b\r\n\r\n" % challenge)
+
+
 @pytest.fixture(params=["http", "rtsp"])
 def stream(request, program, scene):
     ffmpeg = program("ffmpeg") if request.param == "rtsp" else None
@@ -114,22 +139,9 @@ def stream(request, program, scene):
         yield camera, f"{request.param}://{camera.address}/live?token=hunter2"
 
 
-@contextlib.contextmanager
-def running(*arguments, **keywords):
-    command = [sys.executable, "-m", "textond.daemon.cli.main", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **keywords) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def send(daemon, *arguments):
-    with running("send", "--frames", daemon.address("frames"), *arguments, text=True) as process:
-        return process.communicate(timeout=60)[0], process.wait()
-
-
-def test_a_configured_camera_reconnects_and_shows_its_password_nowhere(daemon, stream, tmp_path, eventually):
+def test_a_configured_camera_reconnects_and_shows_its_password_nowhere(
+    running, daemon, stream, tmp_path, eventually
+):
     camera, url = stream
     name = f"front-door {url[:4]}"
     (tmp_path / "camera-password").write_text(PASSWORD + "\n")
@@ -139,7 +151,7 @@ def test_a_configured_camera_reconnects_and_shows_its_password_nowhere(daemon, s
     )
     results = daemon.subscriber(name)
     instance = name.replace("-", r"\x2d").replace(" ", r"\x20")
-    env = os.environ | {"CREDENTIALS_DIRECTORY": str(tmp_path), "OPENCV_FFMPEG_LOGLEVEL": "56"}
+    env = os.environ | {"CREDENTIALS_DIRECTORY": str(tmp_path)}
     with running("send", "--config", tmp_path / "textond.toml", f"--camera={instance}", env=env) as process:
         first, *_, last = [results.receive(30) for _ in range(6)]
         assert (last.width, last.height) == (160, 120)
@@ -151,92 +163,95 @@ def test_a_configured_camera_reconnects_and_shows_its_password_nowhere(daemon, s
         shown = Path(f"/proc/{process.pid}/cmdline").read_bytes()
         process.terminate()
         shown += process.communicate()[0]
-    assert b"127.0.0.1 stalled or closed" in shown
+    assert f"127.0.0.1 (camera {name!r}) stalled or closed".encode() in shown
     assert b"hunter2" not in shown + daemon.get("metrics")[1] + daemon.get("state.json")[1]
 
 
-def test_a_stalled_stream_is_opened_again(stream):
-    camera, url = stream
-    with contextlib.closing(
-        sources.live_frames(sources.with_login(url, "viewer", PASSWORD), None, 1.5)
-    ) as frames:
-        next(frames)
-        camera.viewers[-1].state, stalled = "stalled", len(camera.viewers)
-        while len(camera.viewers) == stalled:
-            picture = next(frames)
-    assert picture.shape == (120, 160, 3)
-
-
-def test_a_snapshot_address_is_fetched_again_and_again(frame):
-    with Camera(Mjpeg, frame) as camera:
-        url = sources.with_login(f"http://{camera.address}/snapshot", "viewer", PASSWORD)
-        with contextlib.closing(sources.live_frames(url, None)) as frames:
-            assert next(frames).shape == next(frames).shape == frame.shape
-
-
-def test_a_wrong_password_and_a_missing_device_are_reported_and_retried(daemon, stream):
-    for source, name in [(stream[1].replace("//", "//viewer:hunter2@"), "127.0.0.1"), ("/dev/video99",) * 2]:
+def test_a_wrong_password_and_a_missing_device_are_reported_and_retried(running, daemon, stream):
+    wrong_login = stream[1].replace("//", "//viewer:hunter2@")
+    for source, cause in [
+        (wrong_login, "127.0.0.1: it refused the login"),
+        ("/dev/video99", "/dev/video99: No such"),
+    ]:
         with running("send", source, "--frames", daemon.address("frames"), text=True) as process:
             line = process.stdout.readline() + process.stdout.readline()
-            assert f"cannot open {name}:" in line
+            assert f"cannot open {cause}" in line
             assert "hunter2" not in line
             assert process.poll() is None
 
 
+class GaveUp(Exception):
+    pass
+
+
+@pytest.fixture
+def watching(monkeypatch):
+    """A camera's frames. A failure to open it raises GaveUp with the logged cause."""
+
+    def warning(message, *values, **_):
+        if message.startswith("cannot open"):
+            raise GaveUp(message % values)
+
+    monkeypatch.setattr(live.log, "warning", warning)
+    return lambda url, **options: contextlib.closing(
+        live_frames(with_login(url, "viewer", PASSWORD), None, **options)
+    )
+
+
+def test_a_stalled_stream_is_opened_again_and_gives_no_stale_frame(stream, watching):
+    camera, url = stream
+    with watching(url, stall_seconds=3) as frames:
+        next(frames)
+        camera.viewers[-1].state, stalled = "stalled", len(camera.viewers)
+        while len(camera.viewers) == stalled:
+            asked, picture = time.monotonic(), next(frames)
+            assert time.monotonic() - asked < 3 or len(camera.viewers) > stalled
+    assert picture.shape == (120, 160, 3)
+
+
+@pytest.mark.parametrize("handler", [Mjpeg, DigestSnapshot])
+def test_a_snapshot_address_is_fetched_again_and_again(frame, handler, watching):
+    with Camera(handler, frame) as camera, watching(f"http://{camera.address}/snapshot") as frames:
+        assert next(frames).shape == next(frames).shape == frame.shape
+
+
+@pytest.mark.parametrize("scheme", ["https", "rtsps"])
 @pytest.mark.parametrize(
-    "url",
-    ["rtsp://u:s3cret@host/x", "rtsp://u:s3cret/x@host", "rtsp://s3cret:12/3@host", "http://host?p=s3cret"],
+    ("name", "trusted", "cause"),
+    [
+        ("127.0.0.1", "its authority", None),
+        ("camera.invalid", "itself", None),
+        ("127.0.0.1", None, "unable to get local issuer"),
+        ("127.0.0.1", "another", "unable to get local issuer"),
+        ("camera.invalid", "its authority", "IP address mismatch"),
+    ],
 )
-def test_no_part_of_a_login_is_taken_for_the_host(url):
-    assert "s3cret" not in sources.public_name(url)
+def test_certificates(scheme, name, trusted, cause, scene, program, watching, tmp_path):
+    authority = trustme.CA()
+    own, another = authority.issue_cert(name), authority.issue_cert(name)
+    pems = {
+        "its authority": authority.cert_pem,
+        "itself": own.cert_chain_pems[0],
+        "another": another.cert_chain_pems[0],
+    }
+    if ca_file := trusted and tmp_path / "trusted.pem":
+        pems[trusted].write_to_path(ca_file)
+    with (
+        Camera(Rtsp if scheme == "rtsps" else Mjpeg, scene()[0], program("ffmpeg"), own) as camera,
+        watching(f"{scheme}://{camera.address}/live", ca_file=ca_file) as frames,
+        pytest.raises(GaveUp, match=f"certificate was refused .{cause}")
+        if cause
+        else contextlib.nullcontext(),
+    ):
+        assert next(frames).shape == (120, 160, 3)
 
 
-def test_logins_go_where_the_camera_wants_them():
-    assert sources.with_login("rtsp://me@host/a@b", None, "p@") == "rtsp://me:p%40@host/a@b"
-    assert (
-        sources.with_login("http://host/?u={username}&p={password}", "me", "&") == "http://host/?u=me&p=%26"
-    )
-
-
-def test_files_are_sent_in_order_and_a_bad_one_is_reported(daemon, segmenter, scene, tmp_path):
-    video = cv2.VideoWriter(str(tmp_path / "1.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 50, (160, 120))
-    for seed in range(20):
-        video.write(scene(seed)[0])
-    video.release()
-    (tmp_path / "2.jpg").write_text("not a picture")
-    cv2.imwrite(str(tmp_path / "10.PNG"), last := scene(3, 90, 70)[0])
-    results = daemon.subscriber(tmp_path.name)
-    output, status = send(daemon, tmp_path, "--fps", "10", "--encoding", "png")
-    assert (status, "2.jpg" in output) == (1, True)
-    count = int(output.partition("Sent ")[2].split()[0])
-    assert 3 <= count < 15  # 0.4 s of video at 10 frames a second, and the picture
-    daemon.settle(tmp_path.name, count)
-    assert np.array_equal(results.receive(30).labels, segmenter.segment(last).labels)
-
-
-def test_a_followed_folder_gives_only_new_pictures(tmp_path, frame, monkeypatch):
-    monkeypatch.setattr(sources, "_FOLDER_POLL", 0.02)
-
-    def upload(name, width, age=0):
-        cv2.imwrite(str(tmp_path / ".part.png"), frame[:, :width])
-        os.utime(tmp_path / ".part.png", (time.time() - age,) * 2)
-        (tmp_path / ".part.png").replace(tmp_path / name)
-
-    upload("yesterday.png", 10, age=86_400)
-    frames = sources.arriving_frames(tmp_path, None, max_age=30)
-    for name, width, age in [("latest.png", 20, 0), ("latest.png", 30, 0), ("slow-clock.png", 40, 3600)]:
-        threading.Timer(0.2, upload, (name, width, age)).start()
-        assert next(frames).shape[1] == width
-
-
-def test_watch_prints_results_as_text_and_json(daemon, frame, tmp_path):
-    cv2.imwrite(str(tmp_path / "a.png"), frame)
-    watch = ["watch", "--labels", daemon.address("labels"), "--camera", "seen\x1b", "--count", "2"]
-    with running("send", tmp_path, "--loop", "--camera", "seen\x1b", "--frames", daemon.address("frames")):
-        text, as_json = (CliRunner().invoke(main, watch + extra).stdout for extra in ([], ["--json"]))
-    assert [line.startswith(r"seen\x1b #") and "sky" in line for line in text.splitlines()] == [True, True]
-    assert json.loads(as_json.splitlines()[0])["coverage"].keys() == {"sky", "grass", "brick"}
-    silent = CliRunner().invoke(
-        main, ["watch", "--labels", daemon.address("labels"), "--events", "--timeout", "0.1"]
-    )
-    assert (silent.exit_code, "nothing came" in silent.output) == (1, True)
+@pytest.mark.parametrize("scheme", ["http", "rtsp"])
+def test_a_refused_connection_is_named(scheme, watching):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with (
+            watching(f"{scheme}://127.0.0.1:{closed.getsockname()[1]}/a") as frames,
+            pytest.raises(GaveUp, match="Connection refused"),
+        ):
+            next(frames)
