@@ -44,7 +44,7 @@ def test_a_killed_run_leaves_no_workers_and_resumes(contents, segment, clip, tin
     clip("clip.mp4", 400)
     command = [BIN / "textond", "segment", "--model", tiny_model, "clip.mp4", "-o", "out", "--workers", "2"]
     with psutil.Popen(command, stderr=subprocess.DEVNULL) as run:
-        wait_until(Path("out/clip/000000.png").exists)
+        wait_until(Path("out/clip/000063.png").exists)  # the first stretch is complete
         workers = run.children()
         run.kill()
     wait_until(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers))
