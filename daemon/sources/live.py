@@ -44,7 +44,7 @@ def live_frames(
     shown, retry = public_name(source), _FIRST_RETRY
     shown, kind = f"{shown} (camera {name!r})" if name else shown, {"kind": name or shown}
     while True:
-        has_frames, cause = False, "it sent no picture"
+        has_frames, cause = False, "it sends no pictures"
         try:
             for picture in _connect(source, fps, ca_file, stall_seconds):
                 if not has_frames:
@@ -55,7 +55,7 @@ def live_frames(
             cause = describe_fault(error)
         retry = _FIRST_RETRY if has_frames else min(2 * retry, _LONGEST_RETRY)
         if has_frames:
-            log.warning("%s stalled or closed; reconnecting", shown, extra=kind)
+            log.warning("%s stalled or closed: %s; reconnecting", shown, cause, extra=kind)
         else:
             log.warning("cannot open %s: %s; trying again in %g s", shown, cause, retry, extra=kind)
         time.sleep(retry)

@@ -71,6 +71,9 @@ def _frames(piece: Piece) -> Iterator[tuple[int, float | None, U8]]:
         return
     # The next stretch is most often a little further on in the same file, so it stays open.
     if getattr(_open, "source", None) != source:
+        if hasattr(_open, "video"):
+            _open.video.close()
+        _open.source = None  # in case opening fails
         _open.video, _open.source = Video(source.path, threads=1), source
     lost = len(stretch)
     for frame in _open.video.frames(stretch):

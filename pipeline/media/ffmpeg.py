@@ -17,12 +17,18 @@ from textond.pipeline.media.images import MAX_PIXELS, TooLarge, fitted_size
 DEFAULT_FPS = 25.0  # FFmpeg's own guess for a stream that states none
 
 
-def open_file(path: Path, *, threads: int = 1) -> tuple[InputContainer, VideoStream]:
-    """A video file and its picture stream. `threads` is for the decoder; 0 means every core."""
+def open_file(
+    path: Path, *, threads: int = 1, header_only: bool = False
+) -> tuple[InputContainer, VideoStream]:
+    """A video file and its picture stream. `threads` is for the decoder; 0 means every core.
+
+    FFmpeg decodes some frames to learn about a file. `header_only` spares that, if none will be wanted.
+    """
     try:
         # With the prefix, "12:00.mp4" is not taken for a protocol. The list keeps playlists off the network.
         name, options = f"file:{path}", {"protocol_whitelist": "file"}
-        container = av.open(name, container_options=options)
+        decoding = {"skip_frame": "all"} if header_only else {}
+        container = av.open(name, options=decoding, container_options=options)
         if container.format.name == "jpeg_pipe":  # the same files, but only "mjpeg" can seek in them
             container.close()
             container = av.open(name, format="mjpeg", container_options=options)

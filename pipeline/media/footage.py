@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import av
 import numpy as np
@@ -23,6 +23,7 @@ from textond.pipeline.media.video import Stretch, Video, read_contents
 from textond.pipeline.media.video_index import packets
 
 _SMALL_FILE_BYTES = 16 << 20  # up to here, a video without an index of its own is read through to make one
+_FEW_VIDEOS = 20  # with more, even small ones are not read through just to list them
 _BIT_RATE_PACKETS = 250
 
 T = TypeVar("T")
@@ -73,31 +74,42 @@ def list_moments(
     pictures = [item.path for item in inputs if not item.is_video]
     videos = [item.path for item in inputs if item.is_video]
     # No more videos are opened than can get a moment. Each stands for its neighbours too.
-    opened, durations = _spread(videos, count), {}
+    opened, extents = _spread(videos, count), {}
     for path in opened:
         try:
-            durations[path] = duration(path)
+            extents[path] = _extent(path, exact=len(opened) <= _FEW_VIDEOS)
         except InputError as error:
             report(str(error))
-    seconds = sum(durations.values()) * len(videos) / max(1, len(opened))
+    seconds = sum(extent.seconds for extent in extents.values()) * len(videos) / max(1, len(opened))
     for_pictures = math.ceil(count * len(pictures) / (len(pictures) + seconds)) if pictures else 0
     moments = [Moment(path) for path in _spread(pictures, for_pictures)]
 
-    ends = np.cumsum(list(durations.values()))
+    ends = np.cumsum([extent.seconds for extent in extents.values()])
     shares = np.diff(np.round(ends * (count - len(moments)) / ends[-1:]), prepend=0).astype(int)
-    for (path, length), share in zip(durations.items(), shares.tolist(), strict=True):
-        moments += [Moment(path, time) for time in _times(path, length, share)] if share else []
+    for (path, extent), share in zip(extents.items(), shares.tolist(), strict=True):
+        moments += [Moment(path, time) for time in _times(path, extent, share)]
     order = {item.path: index for index, item in enumerate(inputs)}
     return sorted(dict.fromkeys(moments), key=lambda moment: order[moment.path])
 
 
 def duration(path: Path) -> float:
     """A video's length in seconds. It is estimated from the bit rate if a large file does not say."""
-    container, stream = open_file(path)
+    return _extent(path, exact=True).seconds
+
+
+class _Extent(NamedTuple):
+    seconds: float
+    fps: float
+    is_indexed: bool
+
+
+def _extent(path: Path, *, exact: bool) -> _Extent:
+    container, stream = open_file(path, header_only=not exact)
     with container:
-        if is_indexed(container) or _size(container) > _SMALL_FILE_BYTES:
-            return _duration(container, stream)
-        return float(_index(path).places["seconds"][-1]) + 1 / frame_rate(stream)
+        fps, indexed = frame_rate(stream), is_indexed(container)
+        if exact and not indexed and _size(container) <= _SMALL_FILE_BYTES:
+            return _Extent(float(_index(path).places["seconds"][-1]) + 1 / fps, fps, indexed)
+        return _Extent(_duration(container, stream), fps, indexed)
 
 
 def _spread(items: Sequence[T], count: int) -> list[T]:
@@ -118,13 +130,15 @@ def _duration(container: InputContainer, stream: VideoStream) -> float:
     return max(1.0, _size(container) * len(sizes) / max(1, sum(sizes))) / frame_rate(stream)
 
 
-def _times(path: Path, length: float, count: int) -> list[float]:
+def _times(path: Path, extent: _Extent, count: int) -> list[float]:
     """The middles of `count` equal parts of a video, or the key frames within those parts."""
-    container, stream = open_file(path)
+    length, count = extent.seconds, min(count, max(1, round(extent.seconds * extent.fps)))
+    times = [(index + 0.5) * length / count for index in range(count)]
+    if not (times and extent.is_indexed):
+        return times
+    container, stream = open_file(path, header_only=True)
     with container:
-        count = min(count, max(1, round(length * frame_rate(stream))))
-        times = [(index + 0.5) * length / count for index in range(count)]
-        for index, time in enumerate(times if is_indexed(container) else ()):
+        for index, time in enumerate(times):
             _seek(container, stream, time)
             key = next(packets(container, stream), None)
             if key is not None and key.pts is not None:

@@ -130,6 +130,10 @@ class Video:
             self._open()
 
     def close(self) -> None:
+        """Free the file and the decoder."""
+        self._decoded = iter(
+            ()
+        )  # the generator refers to this object, which would then wait for the collector
         self._container.close()
 
     def __enter__(self) -> Self:

@@ -48,3 +48,14 @@ def test_pictures_and_videos_share_the_count_and_bad_files_are_reported(videos, 
     assert len(list_moments([tmp_path], 100, errors.append)) == 32
     with pytest.raises(InputError, match=r"bad\.mp4"):
         list_moments([tmp_path], 6)
+
+
+@pytest.mark.parametrize("name", ["copy.ts", "plain.mp4", "recorder.264"])
+def test_many_clips_are_listed_by_their_headers(videos, tmp_path, name, monkeypatch):
+    for number in range(50):
+        (tmp_path / f"{number}-{name}").symlink_to(videos / name)
+    with monkeypatch.context() as patch:
+        patch.delattr(footage, "read_contents")
+        moments = list_moments([tmp_path], 25)
+    assert [moment.path.name for moment in moments] == [f"{number}-{name}" for number in range(1, 50, 2)]
+    assert frame_numbers(moments[:1])[0] == pytest.approx([200], abs=30)
