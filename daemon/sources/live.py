@@ -26,7 +26,7 @@ STALL_SECONDS = 10.0
 _FIRST_RETRY, _LONGEST_RETRY = 0.5, 15.0
 _ONE_THREAD_PIXELS = 1920 * 1088  # each further decoding thread holds back a frame
 # Frames wait while FFmpeg studies a new stream, so it gets half a second and not five.
-_STREAM_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000", "fpsprobesize": "0"}
+_STREAM_OPTIONS = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _FAULTS = (ValueError, OSError, av.FFmpegError, httpx2.HTTPError, httpx2.InvalidURL)
 
 
@@ -92,6 +92,8 @@ def _connect(source: str, fps: float | None, ca_file: Path | None, stall_seconds
         with suppress(OtherMedia):
             yield from http_frames(source, fps, context or load_context(ca_file), stall_seconds)
             return
+    if source.startswith("rtsp"):
+        options["rtsp_flags"] = "prefer_tcp"  # lost UDP packets smear the picture
     yield from _stream_frames(source, fps, _STREAM_OPTIONS | options, stall_seconds)
 
 

@@ -45,8 +45,9 @@ class _Look:
             yield self, read_image(self.item.path)
             return
         with Video(self.item.path, threads=1) as video:
-            for single in self.stretch.cut(1):
-                yield from ((_Look(self.item, single), bgr) for _, _, bgr in video.frames(single))
+            for number, _, bgr in video.frames(self.stretch):
+                index = self.stretch.numbers.index(number)
+                yield _Look(self.item, self.stretch[index : index + 1]), bgr
 
     @property
     def number(self) -> int | None:

@@ -2,7 +2,9 @@
 
 import base64
 import contextlib
+import functools
 import hashlib
+import http.server
 import os
 import re
 import socket
@@ -72,6 +74,8 @@ class Mjpeg(Viewer):
             return
         jpeg = cv2.imencode(".jpg", self.server.picture)[1].tobytes()
         part = b"Content-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%b" % (len(jpeg), jpeg)
+        if b"unmeasured" in request:
+            part = b"Content-Type: image/jpeg\r\n\r\n" + jpeg
         if b"snapshot" in request:
             self.wfile.write(b"HTTP/1.0 200 OK\r\n" + part)
             return
@@ -255,3 +259,19 @@ def test_a_refused_connection_is_named(scheme, watching):
             pytest.raises(GaveUp, match="Connection refused"),
         ):
             next(frames)
+
+
+def test_an_mjpeg_stream_need_not_give_its_frames_lengths(frame, watching):
+    with Camera(Mjpeg, frame) as camera, watching(f"http://{camera.address}/unmeasured") as frames:
+        assert [next(frames).shape for _ in range(3)] == [frame.shape] * 3
+        assert len(camera.viewers) == 1
+
+
+def test_other_video_over_http_goes_to_ffmpeg(program, watching, tmp_path):
+    options = "-v error -f lavfi -i testsrc=s=160x120:d=2 -pix_fmt yuv420p -f hls live.m3u8"
+    subprocess.run([program("ffmpeg"), *options.split()], cwd=tmp_path, check=True)
+    with (
+        Camera(functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)) as camera,
+        watching(f"http://{camera.address}/live.m3u8") as frames,
+    ):
+        assert next(frames).shape == (120, 160, 3)
