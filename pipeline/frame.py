@@ -1,13 +1,12 @@
 """A frame at working size, on its grid, with the smaller copies that several stages share."""
 
 import copy
-from time import perf_counter
 from typing import cast
 
 import cv2
 import numpy as np
 
-from textond.pipeline.arrays import F32, I32, U8, U16
+from textond.pipeline.arrays import U8
 
 # A frame that is only a little smaller than the working size loses more by resampling than by scale.
 _SMALL_FRAME = 0.8
@@ -33,49 +32,53 @@ def resize_picture(picture: U8, height: int, width: int) -> U8:
 
 
 def resize_labels(labels: U8, height: int, width: int) -> U8:
+    """Scale a label map, keeping it centred, which plain nearest-neighbour scaling does not."""
     if labels.shape == (height, width):
         return labels
     return cast(U8, cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
-class Frame:
-    """A BGR picture, padded at the right and the bottom to whole cells of `delta` pixels."""
+def _padded(bgr: U8, height: int, width: int) -> U8:
+    below, beside = height - bgr.shape[0], width - bgr.shape[1]
+    return cast(U8, cv2.copyMakeBorder(bgr, 0, below, 0, beside, cv2.BORDER_REPLICATE))
 
-    def __init__(self, bgr: U8, delta: int) -> None:
-        self.started = perf_counter()
-        self.timings: dict[str, float] = {}
+
+class Frame:
+    """A BGR picture at working size, padded at the right and the bottom to whole cells of `delta` pixels.
+
+    `original` is the same picture as it came, which may be larger. It stays the caller's, so nothing
+    that outlives the call may keep a frame that has one.
+    """
+
+    def __init__(self, bgr: U8, delta: int, original: U8 | None = None) -> None:
         self.height, self.width = bgr.shape[:2]
         self.delta = delta
         self.rows, self.columns = -(-self.height // delta), -(-self.width // delta)
-        self.wanted = np.ones((self.rows, self.columns), np.bool_)  # the cells that terms must score
-        below, beside = self.rows * delta - self.height, self.columns * delta - self.width
         # Always a copy: kernels then see one kind of array, and the caller may reuse its buffer.
-        self.bgr = cast(U8, cv2.copyMakeBorder(bgr, 0, below, 0, beside, cv2.BORDER_REPLICATE))
-        self.texton_maps: list[U16] | None = None  # kept here by the stumps, for a stream's next frame
-        self.co_occurrence: F32 | None = None  # (classes, classes), once a forest has voted for it
-        self.segmentations: I32 | None = None  # kept here by the region stage
+        self.bgr = _padded(bgr, self.rows * delta, self.columns * delta)
+        self._original = original if original is not None and original.size > bgr.size else None
         self._shrunk = {1: self.bgr}
         self._converted: dict[tuple[int, int], U8] = {}
 
     @classmethod
     def at_working_size(cls, bgr: U8, working_size: int, delta: int) -> "Frame":
-        started = perf_counter()
-        frame = cls(resize_picture(bgr, *working_shape(bgr.shape[0], bgr.shape[1], working_size)), delta)
-        frame.started = started
-        frame.lap("scale")
-        return frame
+        """Scale a picture of any size to a model's."""
+        shape = working_shape(bgr.shape[0], bgr.shape[1], working_size)
+        return cls(resize_picture(bgr, *shape), delta, bgr)
 
     def showing(self, padded: U8) -> "Frame":
-        """This frame with other pixels. Both add to the same timings."""
+        """A frame on the same grid with other pixels, which are not copied."""
         other = copy.copy(self)
-        other.bgr, other._shrunk, other._converted = padded, {1: padded}, {}
+        other.bgr, other._original, other._shrunk, other._converted = padded, None, {1: padded}, {}
         return other
 
-    def lap(self, stage: str) -> None:
-        """Charge the time since the last lap to `stage`."""
-        now = perf_counter()
-        self.timings[stage] = self.timings.get(stage, 0.0) + now - self.started
-        self.started = now
+    def resampled(self, height: int, width: int) -> U8:
+        """`bgr` at another size. Above working size, the pixels come from the original."""
+        if self._original is None or height * width <= self.bgr.shape[0] * self.bgr.shape[1]:
+            return resize_picture(self.bgr, height, width)
+        rows = max(1, round(height * self.height / self.bgr.shape[0]))
+        columns = max(1, round(width * self.width / self.bgr.shape[1]))
+        return _padded(resize_picture(self._original, rows, columns), height, width)
 
     def shrunk(self, factor: int) -> U8:
         """The picture with each block of `factor` by `factor` pixels averaged."""
@@ -86,6 +89,7 @@ class Frame:
         return self._shrunk[factor]
 
     def grey(self, factor: int) -> U8:
+        """The grey levels of `shrunk(factor)`."""
         return self._convert(factor, cv2.COLOR_BGR2GRAY)
 
     def lab(self, factor: int) -> U8:

@@ -4,6 +4,7 @@ import numpy as np
 
 from textond.pipeline.arrays import F32, I64, U8
 from textond.pipeline.jit import simd
+from textond.pipeline.jit.interpolation import linear, neighbours
 from textond.pipeline.jit.kernel_cache import inlined, kernel
 from textond.pipeline.jit.simd import FLOATS
 
@@ -11,6 +12,7 @@ IMPOSSIBLE = -1e30  # the score in the padding lanes
 
 
 def pad_classes(values: F32, fill: float = 0.0) -> F32:
+    """A copy whose last axis is filled up to whole vectors."""
     classes = values.shape[-1]
     out = np.full((*values.shape[:-1], simd.padded(classes)), fill, np.float32)
     out[..., :classes] = values
@@ -19,6 +21,7 @@ def pad_classes(values: F32, fill: float = 0.0) -> F32:
 
 @kernel
 def new_scores(rows: int, columns: int, bias: F32) -> F32:
+    """A grid with the padded `bias` in every cell."""
     scores: F32 = simd.aligned_zeros(rows * columns * len(bias), np.float32)
     for cell in range(rows * columns):
         for lane in range(0, len(bias), FLOATS):
@@ -26,40 +29,34 @@ def new_scores(rows: int, columns: int, bias: F32) -> F32:
     return scores.reshape(rows, columns, len(bias))
 
 
-@inlined
-def neighbours(index: int, fine: int, coarse: int, corners: bool) -> tuple[int, int, np.float32]:
-    """The two of `coarse` samples around one of `fine`, and the second one's weight.
-
-    Samples are the centres of equal parts, or with `corners` run from one edge to the other.
-    """
-    place = (index + 0.5) / fine * (coarse - 1) if corners else (index + 0.5) / fine * coarse - 0.5
-    place = min(max(place, 0.0), coarse - 1.0)
-    return int(place), min(int(place) + 1, coarse - 1), np.float32(place - int(place))
+@kernel
+def accumulate(total: F32, scores: F32, weight: float) -> None:
+    """Add `weight` times `scores` to `total`."""
+    for at in range(0, total.size, FLOATS):
+        simd.store(total, at, simd.load(total, at, FLOATS) + simd.load(scores, at, FLOATS) * weight)
 
 
 @kernel
-def add_resized(coarse: F32, weight: float, scores: F32, corners: bool) -> None:
-    """Add `coarse`, which covers the same picture at its own stride, interpolated bilinearly."""
-    rows, columns, depth = scores.shape
-    height, width, _ = coarse.shape
-    stretched: F32 = simd.aligned_zeros(height * columns * depth, np.float32)
+def resized(coarse: F32, rows: int, columns: int, corners: bool) -> F32:
+    """Scores that cover the same picture at their own stride, interpolated bilinearly onto the grid."""
+    height, width, depth = coarse.shape
+    pitch = columns * depth
+    stretched: F32 = simd.aligned_zeros(height * pitch, np.float32)
     for x in range(columns):
         left, right, share = neighbours(x, columns, width, corners)
         for y in range(height):
             for lane in range(0, depth, FLOATS):
                 near = simd.load(coarse, (y * width + left) * depth + lane, FLOATS)
                 far = simd.load(coarse, (y * width + right) * depth + lane, FLOATS)
-                simd.store(
-                    stretched, (y * columns + x) * depth + lane, (near + (far - near) * share) * weight
-                )
-    pitch = columns * depth
+                simd.store(stretched, y * pitch + x * depth + lane, linear(near, far, share))
+    scores: F32 = simd.aligned_zeros(rows * pitch, np.float32)
     for y in range(rows):
         upper, lower, share = neighbours(y, rows, height, corners)
         for at in range(0, pitch, FLOATS):
             near = simd.load(stretched, upper * pitch + at, FLOATS)
             far = simd.load(stretched, lower * pitch + at, FLOATS)
-            before = simd.load(scores, y * pitch + at, FLOATS)
-            simd.store(scores, y * pitch + at, before + near + (far - near) * share)
+            simd.store(scores, y * pitch + at, linear(near, far, share))
+    return scores.reshape(rows, columns, depth)
 
 
 @inlined
@@ -77,7 +74,7 @@ def _best(scores: F32, start: int, depth: int) -> tuple[np.float32, int]:
 def contenders(scores: F32) -> tuple[U8, F32, U8]:
     """The classes that win in some cell, commonest first; their (classes, cells) costs; each cell's winner.
 
-    The winner is a place in the list of classes, and its cost is zero.
+    The winner is an index into that list, and its cost is zero.
     """
     depth = scores.shape[2]
     flat = scores.reshape(-1, depth)
@@ -101,15 +98,15 @@ def contenders(scores: F32) -> tuple[U8, F32, U8]:
 
 
 @kernel
-def softmax(scores: F32) -> F32:
-    """Class probabilities, for (n, padded classes) scores."""
-    count, depth = scores.shape
+def softmax(scores: F32, sharpness: float) -> F32:
+    """Class probabilities along the last axis, of scores that are first multiplied by `sharpness`."""
+    depth = scores.shape[-1]
     out = np.empty_like(scores)
-    for start in range(0, count * depth, depth):
+    for start in range(0, scores.size, depth):
         best, _ = _best(scores, start, depth)
         mass = simd.splat(np.float32(0), FLOATS)
         for at in range(start, start + depth, FLOATS):
-            odds = simd.exp(simd.maximum(simd.load(scores, at, FLOATS) - best, -30.0))
+            odds = simd.exp(simd.maximum((simd.load(scores, at, FLOATS) - best) * sharpness, -30.0))
             simd.store(out, at, odds)
             mass += odds
         scale = np.float32(1) / simd.total(mass)

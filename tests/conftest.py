@@ -69,7 +69,7 @@ def tiny_model(tiny_data, quick_options, tmp_path_factory):
     from textond.trainer.learning.training import train
 
     path = tmp_path_factory.mktemp("model") / "tiny.model"
-    path.write_bytes(train(tiny_data, quick_options(), progress=False))
+    path.write_bytes(train(tiny_data, quick_options()))
     return path
 
 

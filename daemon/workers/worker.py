@@ -24,7 +24,8 @@ from textond.daemon.workers.tasks import Outcome, Task, Warm
 from textond.pipeline import Segmentation, Segmenter
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError, ModelError
-from textond.pipeline.stream import MAX_SECONDS, Stream
+from textond.pipeline.stream.guided import GuidedStream
+from textond.pipeline.stream.reuse import MAX_SECONDS, Stream
 from textond.pipeline.zones.coverage import measure
 from textond.pipeline.zones.polygons import Polygon
 
@@ -35,7 +36,7 @@ _PNG_OPTIONS = [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWR
 
 class _CameraStream(NamedTuple):
     number: int
-    stream: Stream
+    stream: Stream | GuidedStream
     used: float
 
 

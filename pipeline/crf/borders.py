@@ -14,32 +14,32 @@ from textond.pipeline.crf.expansion import U32, Graph, expand, potts
 from textond.pipeline.crf.grid import Labelling, edge_weights
 from textond.pipeline.frame import Frame
 from textond.pipeline.jit import simd
+from textond.pipeline.jit.interpolation import bilinear, neighbours
 from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import Crf
-from textond.pipeline.scores import neighbours
 
-VOTE_REACH = 0.7  # σ of a cell's say over pixels, in cells
-VOTE_TOLERANCE = 20.0  # colour distance at which a cell's say falls to a quarter
+VOTE_REACH = 0.7  # σ of a cell's weight in the votes of pixels, in cells
+VOTE_TOLERANCE = 20.0  # colour distance at which a cell's weight falls to a quarter
 _FORBIDDEN = 1e6
 
 
 def label_pixels(frame: Frame, labelling: Labelling, crf: Crf) -> U8:
-    """(height, width) class ids."""
+    """Class ids for the padded frame, by the method "blocks", "vote" or "cut"."""
     grid = labelling.labels.reshape(frame.rows, frame.columns)
-    labels = _enlarge(grid, frame.delta)
-    if crf.borders != "blocks" and frame.delta > 1:
+    labels = enlarge(grid, frame.delta)
+    if crf.borders in ("vote", "cut") and frame.delta > 1:
         band = border_cells(grid)
         if crf.borders == "vote":
             _vote(frame.bgr, frame.shrunk(frame.delta), grid, band, _nearness(frame.delta), labels)
         elif band.any():
             _cut(frame, labelling, crf, band, labels)
-    frame.lap("borders")
-    return np.ascontiguousarray(labels[: frame.height, : frame.width])
+    return labels
 
 
 @kernel
-def _enlarge(grid: U8, delta: int) -> U8:
+def enlarge(grid: U8, delta: int) -> U8:
+    """Each cell's value in all of its pixels."""
     rows, columns = grid.shape
     labels = np.empty((rows * delta, columns * delta), np.uint8)
     line = np.empty(columns * delta + 32, np.uint8)
@@ -157,7 +157,7 @@ def _band_problem(grid: U8, band: Mask, cell_costs: F32, delta: int) -> tuple[I3
     node = edge = 0
     for y in range(height):
         row, row_before, row_after = y // delta, max(y - 1, 0) // delta, min(y + 1, height - 1) // delta
-        upper, lower, down = neighbours(y, height, rows, False)
+        between_rows = neighbours(y, height, rows, False)
         for column in range(columns):
             if not band[row, column]:
                 continue
@@ -172,18 +172,11 @@ def _band_problem(grid: U8, band: Mask, cell_costs: F32, delta: int) -> tuple[I3
                 pixels[node], places[node], node_above[x] = y * width + x, grid[row, column], node
                 costs[places[node], node] = 0
                 if band[row, before] & band[row, after] & band[row_before, column] & band[row_after, column]:
-                    left, right, across = neighbours(x, width, columns, False)
+                    between_columns = neighbours(x, width, columns, False)
                     for near_row in range(max(row - 1, 0), min(row + 2, rows)):
                         for near_column in range(max(column - 1, 0), min(column + 2, columns)):
-                            own = cell_costs[grid[near_row, near_column]]
-                            top = (
-                                own[upper * columns + left] * (1 - across)
-                                + own[upper * columns + right] * across
-                            )
-                            low = (
-                                own[lower * columns + left] * (1 - across)
-                                + own[lower * columns + right] * across
-                            )
-                            costs[grid[near_row, near_column], node] = top + (low - top) * down
+                            label = grid[near_row, near_column]
+                            own = cell_costs[label].reshape(rows, columns)
+                            costs[label, node] = bilinear(own, between_rows, between_columns)
                 node += 1
     return pixels, edges[:edge], costs, places

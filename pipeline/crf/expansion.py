@@ -56,10 +56,12 @@ def grid_graph(rows: int, columns: int) -> Graph:
 
 @cache
 def potts(labels: int) -> F32:
+    """The pair costs of the Potts model: 1 between any two different labels."""
     return 1 - np.eye(labels, dtype=np.float32)
 
 
 def energy(graph: Graph, weights: F32, costs: F32, pair_costs: F32, labels: U8) -> float:
+    """The energy that `expand` lowers."""
     unary = costs[labels, np.arange(len(labels))].sum(dtype=np.float64)
     pairs = pair_costs[labels[graph.edges[:, 0]], labels[graph.edges[:, 1]]]
     return float(unary + (weights * pairs).sum(dtype=np.float64))
@@ -72,17 +74,17 @@ def expand(
     pair_costs: F32,
     labels: U8,
     order: Iterable[int],
-    sway: float = 1.0,
+    slack: float = 1.0,
 ) -> None:
     """Make the best expansion move for each label in `order`, changing `labels` in place.
 
     `pair_costs` is symmetric with a zero diagonal. Where it breaks the triangle inequality, a move
     minimises an upper bound that is exact at the present labels, so the energy still cannot rise.
 
-    A node is left out of a move if the new label costs it more than `sway` times all that its
+    A node is left out of a move if the new label costs it more than `slack` times all that its
     edges could save. At 1 that loses nothing; below, moves are quicker and nearly the best.
     """
-    limits = _edge_totals(graph.starts, graph.links, weights, sway * float(pair_costs.max()))
+    limits = _edge_totals(graph.starts, graph.links, weights, slack * float(pair_costs.max()))
     for alpha in order:
         nodes, moving, keeping, first, second, capacities = _prepare_move(
             graph.starts, graph.links, weights, limits, costs, pair_costs, labels, alpha
@@ -108,14 +110,17 @@ def _edge_totals(starts: U32, links: U32, weights: F32, scale: float) -> F32:
 
 
 @inlined
-def _settle(count: int, price: F32, hold: F32, starts: U32, others: U32, bonds: F32) -> U8:
-    """Settle each node whose price outweighs all its bonds. That shifts its neighbours' prices, and so on."""
+def _settle(count: int, unary: F32, incident: F32, starts: U32, others: U32, arc_capacities: F32) -> U8:
+    """Fix each node whose unary cost exceeds the capacity of all its edges, since no cut can change it.
+
+    Its edges then become part of its neighbours' unary costs, which may fix those in turn.
+    """
     state = np.zeros(count, np.uint8)
     queue = np.empty(count + 1, np.uint32)
     queued = done = 0
     for node in range(count):
-        settles = abs(price[node]) >= hold[node]
-        state[node] = settles * (_KEEPS + (price[node] < 0))
+        settles = abs(unary[node]) >= incident[node]
+        state[node] = settles * (_KEEPS + (unary[node] < 0))
         queue[np.uint64(queued)] = node
         queued += settles
     while done < queued:
@@ -125,10 +130,10 @@ def _settle(count: int, price: F32, hold: F32, starts: U32, others: U32, bonds: 
         for link in range(starts[node], starts[node + 1]):
             # Written without branches: whether a neighbour is open or settles cannot be predicted.
             other = others[link]
-            price[other] += sign * bonds[link]
-            hold[other] -= bonds[link]
-            settles = (state[other] == _OPEN) & (abs(price[other]) >= hold[other])
-            state[other] += settles * (_KEEPS + (price[other] < 0))
+            unary[other] += sign * arc_capacities[link]
+            incident[other] -= arc_capacities[link]
+            settles = (state[other] == _OPEN) & (abs(unary[other]) >= incident[other])
+            state[other] += settles * (_KEEPS + (unary[other] < 0))
             queue[np.uint64(queued)] = other
             queued += settles
     return state
@@ -140,7 +145,7 @@ def _prepare_move(
 ) -> tuple[U32, F64, F64, U32, U32, F64]:
     """Settle what can be settled, and return the cut problem of the nodes that stay open.
 
-    The move is  min sum_i price_i x_i + sum_ij bond_ij [x_i != x_j],  where x = 1 takes alpha.
+    The move is  min sum_i unary_i x_i + sum_ij capacity_ij [x_i != x_j],  where x = 1 takes alpha.
     """
     nodes, number = np.empty(len(labels) + 1, np.uint32), np.empty(len(labels), np.uint32)
     own_costs, to_alpha = costs[alpha], pair_costs[alpha]
@@ -150,43 +155,47 @@ def _prepare_move(
         nodes[np.uint64(count)], number[node] = node, count if takes_part else _LEFT_OUT
         count += takes_part
 
-    price, hold = np.empty(count, np.float32), np.empty(count, np.float32)
-    bond_starts = np.zeros(count + 1, np.uint32)
-    others, bonds = np.empty(len(links) + 1, np.uint32), np.empty(len(links) + 1, np.float32)
-    bonded = 0
+    unary, incident = np.empty(count, np.float32), np.empty(count, np.float32)
+    arc_starts = np.zeros(count + 1, np.uint32)
+    others, arc_capacities = np.empty(len(links) + 1, np.uint32), np.empty(len(links) + 1, np.float32)
+    arcs = 0
     for index in range(count):
         node = nodes[index]
         label = labels[node]
-        own_price, own_hold = own_costs[node] - costs[label, node], np.float32(0)
+        own_unary, own_incident = own_costs[node] - costs[label, node], np.float32(0)
         for link in range(starts[node], starts[node + 1]):
             other, weight = links[link, 0], weights[links[link, 1]]
             now, if_moved = pair_costs[label, labels[other]], to_alpha[labels[other]]
             if number[other] == _LEFT_OUT:
-                own_price += weight * (if_moved - now)
+                own_unary += weight * (if_moved - now)
             else:
                 half = np.float32(0.5) * weight
-                own_price += half * (if_moved - to_alpha[label] - now)
-                bond = half * max(if_moved + to_alpha[label] - now, np.float32(0))
-                others[np.uint64(bonded)], bonds[np.uint64(bonded)] = number[other], bond
-                own_hold += bond
-                bonded += 1
-        price[index], hold[index], bond_starts[index + 1] = own_price, own_hold, bonded
+                own_unary += half * (if_moved - to_alpha[label] - now)
+                capacity = half * max(if_moved + to_alpha[label] - now, np.float32(0))
+                others[np.uint64(arcs)], arc_capacities[np.uint64(arcs)] = number[other], capacity
+                own_incident += capacity
+                arcs += 1
+        unary[index], incident[index], arc_starts[index + 1] = own_unary, own_incident, arcs
 
-    state = _settle(count, price, hold, bond_starts, others, bonds)
+    state = _settle(count, unary, incident, arc_starts, others, arc_capacities)
     moving, keeping = np.empty(count), np.empty(count)
-    first, second = np.empty(bonded // 2, np.uint32), np.empty(bonded // 2, np.uint32)
-    capacities = np.empty(bonded // 2)
+    first, second = np.empty(arcs // 2, np.uint32), np.empty(arcs // 2, np.uint32)
+    capacities = np.empty(arcs // 2)
     still_open = edges = 0
     for index in range(count):
         if state[index] == _MOVES:
             labels[nodes[index]] = alpha
         elif state[index] == _OPEN:
             nodes[still_open], number[index] = nodes[index], still_open
-            moving[still_open], keeping[still_open] = max(price[index], 0), max(-price[index], 0)
-            for link in range(bond_starts[index], bond_starts[index + 1]):
+            moving[still_open], keeping[still_open] = max(unary[index], 0), max(-unary[index], 0)
+            for link in range(arc_starts[index], arc_starts[index + 1]):
                 other = others[link]
                 if other < index and state[other] == _OPEN:
-                    first[edges], second[edges], capacities[edges] = still_open, number[other], bonds[link]
+                    first[edges], second[edges], capacities[edges] = (
+                        still_open,
+                        number[other],
+                        arc_capacities[link],
+                    )
                     edges += 1
             still_open += 1
     open_, kept = slice(0, still_open), slice(0, edges)

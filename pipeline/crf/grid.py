@@ -13,14 +13,15 @@ from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import Crf
 from textond.pipeline.scores import contenders
+from textond.pipeline.stopwatch import Stopwatch
 
-SWAY = 0.25  # see `expand`
+SLACK = 0.25  # see `expand`
 _RAREST_PAIR = 0.01
 _USUAL_SURPRISE = 2.0  # such a pair costs 1, so context moves smoothing between pairs without adding any
 
 
 class Labelling(NamedTuple):
-    """Labels of the grid's cells, as places in the short list of classes that contend in this frame."""
+    """Labels of the grid's cells, as indices into the short list of classes that contend in this frame."""
 
     classes: U8
     places: U8  # (cells,)
@@ -29,6 +30,7 @@ class Labelling(NamedTuple):
 
     @property
     def labels(self) -> U8:
+        """The class id of each cell."""
         return self.classes[self.places]
 
 
@@ -54,11 +56,11 @@ def edge_weights(colours: U8, edges: U32, contrast: float, constant: float) -> F
     return weights[:count]
 
 
-def pair_costs_for(frame: Frame, classes: U8, crf: Crf) -> F32:
+def pair_costs_for(co_occurrence: F32 | None, classes: U8, crf: Crf) -> F32:
     """What a border between two of `classes` costs: the more, the less likely the pair is in this frame."""
-    if frame.co_occurrence is None or not crf.context:
+    if co_occurrence is None or not crf.context:
         return potts(len(classes))
-    together = frame.co_occurrence[np.ix_(classes, classes)]
+    together = co_occurrence[np.ix_(classes, classes)]
     alone = np.sqrt(together.diagonal())
     surprise = -np.log(np.clip(together / (np.outer(alone, alone) + 1e-6), _RAREST_PAIR, 1))
     return np.asarray(
@@ -66,7 +68,14 @@ def pair_costs_for(frame: Frame, classes: U8, crf: Crf) -> F32:
     )
 
 
-def label_grid(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) -> Labelling:
+def label_grid(
+    frame: Frame,
+    scores: F32,
+    crf: Crf,
+    watch: Stopwatch,
+    co_occurrence: F32 | None = None,
+    previous: U8 | None = None,
+) -> Labelling:
     """Minimise the CRF's energy over the classes that win in some cell.
 
     The search starts from each cell's winner, or from `previous` where that holds a contender.
@@ -76,26 +85,26 @@ def label_grid(frame: Frame, scores: F32, crf: Crf, previous: U8 | None = None) 
         place_of = np.full(256, len(classes), np.uint8)
         place_of[classes] = np.arange(len(classes))
         np.copyto(places, place_of[previous], where=place_of[previous] < len(classes))
-    frame.lap("cuts")
+    watch.lap("cuts")
     if len(classes) == 1:
         return Labelling(classes, places, costs)
     colours = frame.cell_colours
     graph = grid_graph(frame.rows, frame.columns)
     weights = edge_weights(colours, graph.edges, crf.edge_contrast, crf.edge_constant)
-    pair_costs, order = pair_costs_for(frame, classes, crf), range(len(classes))
+    pair_costs, order = pair_costs_for(co_occurrence, classes, crf), range(len(classes))
     if not crf.colour_power:
-        expand(graph, weights, costs, pair_costs, places, order, SWAY)
-        frame.lap("cuts")
+        expand(graph, weights, costs, pair_costs, places, order, SLACK)
+        watch.lap("cuts")
         return Labelling(classes, places, costs)
-    frame.lap("cuts")
+    watch.lap("cuts")
     mixture = colour.fit_mixture(colours)
     shares = colour.soft_assign(mixture, colours)
     for _ in range(crf.iterations if previous is None else 1):
         table = colour.class_table(shares, places, len(classes), crf.colour_power)
         coloured = colour.with_colour(costs, shares, table)
-        frame.lap("colour")
+        watch.lap("colour")
         # A class that has lost its last cell has no colours left to win one back with.
         alive = np.flatnonzero(np.bincount(places)).tolist()
-        expand(graph, weights, coloured, pair_costs, places, alive, SWAY)
-        frame.lap("cuts")
+        expand(graph, weights, coloured, pair_costs, places, alive, SLACK)
+        watch.lap("cuts")
     return Labelling(classes, places, costs, (mixture, table))

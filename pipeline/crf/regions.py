@@ -12,6 +12,7 @@ from textond.pipeline.frame import Frame
 from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.model.schema import Crf
 from textond.pipeline.scores import IMPOSSIBLE, contenders, pad_classes, softmax
+from textond.pipeline.stopwatch import Stopwatch
 
 # A few pixels always agree with each other. So each region's entropy is taken as if it
 # also had this many pixels that are undecided.
@@ -20,6 +21,8 @@ _SWEEPS = 2
 
 
 class Partition(NamedTuple):
+    """A frame divided into regions, with the mean class distribution of each."""
+
     regions: I32  # (height, width): each pixel's region
     distributions: F32  # (regions, classes)
     entropies: F32
@@ -56,9 +59,7 @@ def _most_consistent(segmentations: I32, entropies: F32) -> I32:
 
 def partition(segmentations: I32, scores: F32, classes: int, delta: int) -> Partition:
     """Give each pixel to the region of lowest Shannon entropy among those that contain it."""
-    sums = _pool(
-        segmentations, softmax(scores.reshape(-1, scores.shape[2])).reshape(scores.shape), classes, delta
-    )
+    sums = _pool(segmentations, softmax(scores, 1.0), classes, delta)
     doubted = sums + np.float32(UNDECIDED_PIXELS / classes)
     doubted /= doubted.sum(axis=1, keepdims=True)
     entropies = -(doubted * np.log(doubted)).sum(axis=1)
@@ -69,13 +70,6 @@ def partition(segmentations: I32, scores: F32, classes: int, delta: int) -> Part
     return Partition(
         regions, sums[used] / sums[used].sum(axis=1, keepdims=True), entropies[used], areas[used]
     )
-
-
-def partition_frame(frame: Frame, scores: F32, classes: int) -> Partition:
-    if frame.segmentations is None:
-        frame.segmentations = segment_many(frame)
-        frame.lap("segmentations")
-    return partition(frame.segmentations, scores, classes, frame.delta)
 
 
 @kernel
@@ -93,13 +87,15 @@ def _border_pixels(regions: I32) -> U32:
     return pairs[:count]
 
 
-def label_regions(frame: Frame, scores: F32, crf: Crf) -> U8:
-    """(height, width) class ids."""
-    regions, distributions, _, areas = partition_frame(frame, scores, len(crf.class_bias))
+def label_regions(frame: Frame, scores: F32, crf: Crf, watch: Stopwatch, co_occurrence: F32 | None) -> U8:
+    """(height, width) class ids, from the CRF on the frame's most consistent regions."""
+    segmentations = segment_many(frame)
+    watch.lap("segmentations")
+    regions, distributions, _, areas = partition(segmentations, scores, len(crf.class_bias), frame.delta)
     # Areas and border lengths are counted in cells, so the CRF's weights mean what they do on the grid.
     evidence = np.log(distributions) * (areas[:, None] / frame.delta**2).astype(np.float32)
     classes, costs, places = contenders(pad_classes(evidence, IMPOSSIBLE)[None])
-    frame.lap("regions")
+    watch.lap("regions")
     if len(classes) > 1:
         pixels = _border_pixels(regions)
         along = edge_weights(frame.bgr.reshape(-1, 3), pixels, crf.edge_contrast, crf.edge_constant)
@@ -113,10 +109,10 @@ def label_regions(frame: Frame, scores: F32, crf: Crf) -> U8:
             graph,
             weights,
             costs,
-            pair_costs_for(frame, classes, crf),
+            pair_costs_for(co_occurrence, classes, crf),
             places,
             [*range(len(classes))] * _SWEEPS,
         )
     labels = np.take(classes[places], regions[: frame.height, : frame.width])
-    frame.lap("cuts")
+    watch.lap("cuts")
     return labels

@@ -3,7 +3,7 @@
 import hashlib
 import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from textond.pipeline.errors import ModelError
+from textond.pipeline.model.migrations import VERSION, migrate
 from textond.pipeline.model.schema import Model
 
-VERSION = 1
 MAX_BYTES = 256 * 2**20  # of the file, and of its contents once unpacked
 
 _MAGIC = b"TEXTOND\0"
@@ -38,6 +38,7 @@ class ModelInfo:
 
 
 def describe(model: Model, model_id: str) -> ModelInfo:
+    """The facts about a model that need none of its arrays."""
     terms = tuple(term.kind for term in model.terms)
     return ModelInfo(
         model.classes, model.colours, model.working_size, model_id, model.options, model.report, terms
@@ -50,7 +51,8 @@ def identify(data: bytes) -> str:
 
 
 def read_info(data: bytes) -> ModelInfo:
-    return describe(decode(data), identify(data))
+    """Check a model file, and describe it."""
+    return replace(describe(decode(data), identify(data)), version=_HEADER.unpack_from(data)[1])
 
 
 def read_model_bytes(path: str | Path) -> bytes:
@@ -78,6 +80,7 @@ def seal(contents: object) -> bytes:
 
 
 def unseal(data: bytes) -> Any:
+    """The values in a file's bytes, in the present format. Raises ModelError."""
     if not data or not _MAGIC.startswith(data[: len(_MAGIC)]):
         raise ModelError("this is not a textond model; `trainer export` makes one")
     if len(data) > MAX_BYTES:
@@ -85,7 +88,7 @@ def unseal(data: bytes) -> Any:
     if len(data) < _HEADER.size:
         raise ModelError("the model is truncated; copy or export it again")
     _, version, checksum = _HEADER.unpack_from(data)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise ModelError(f"the model has format {version}, and this textond reads {VERSION}; upgrade textond")
     body = memoryview(data)[_HEADER.size :]
     if hashlib.sha256(body).digest() != checksum:
@@ -94,16 +97,19 @@ def unseal(data: bytes) -> Any:
         packed = zlib.decompressobj().decompress(body, MAX_BYTES + 1)
         if len(packed) > MAX_BYTES:
             raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES // 2**20} MB")
-        return msgpack.unpackb(packed, ext_hook=_unpack_array, max_array_len=_MAX_ITEMS, max_map_len=256)
-    except (zlib.error, ValueError, TypeError, IndexError, msgpack.UnpackException) as error:
+        contents = msgpack.unpackb(packed, ext_hook=_unpack_array, max_array_len=_MAX_ITEMS, max_map_len=256)
+        return migrate(contents, version)
+    except (zlib.error, ValueError, TypeError, LookupError, AttributeError, msgpack.UnpackException) as error:
         raise ModelError(f"the model's contents cannot be unpacked: {error}") from error
 
 
 def encode(model: Model) -> bytes:
+    """A model as the bytes of its file."""
     return seal(model.model_dump())
 
 
 def decode(data: bytes) -> Model:
+    """The checked model in a file of any released format. Raises ModelError."""
     try:
         return Model.model_validate(unseal(data))
     except ValidationError as error:

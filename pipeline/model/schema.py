@@ -17,6 +17,8 @@ _MAX_MAGNITUDE = 1e6  # keeps every sum finite: PyMaxflow takes NaN without a wo
 Descriptor = Literal["filters", "colour", "gradients", "pattern"]
 DIMENSIONS: dict[Descriptor, int] = {"filters": 17, "colour": 3, "gradients": 72}
 CUES = 10  # of a pixel, in a covariance descriptor
+PIXEL_FEATURES = 22  # see terms/pixels/features.py
+PIXEL_LEVELS = 32  # of a pixel feature, in a table of pixel stumps
 PATTERN_WORDS = 3**5
 
 
@@ -40,9 +42,14 @@ def _array(dtype: type[np.generic], dimensions: int) -> PlainValidator:
 
 Weight = Annotated[float, Field(ge=0, le=1000)]
 Byte = Annotated[int, Field(ge=0, le=255)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Vector = Annotated[F32, _array(np.float32, 1)]
+Matrix = Annotated[F32, _array(np.float32, 2)]
 
 
 class Part(BaseModel):
+    """Any piece of a model: checked when it is made, and never changed."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     def replace(self, **changes: object) -> Self:
@@ -54,7 +61,7 @@ class Level(Part):
     """One level of a codebook: a descriptor x at node n goes to argmax(x @ weights[n] + bias[n])."""
 
     weights: Annotated[F32, _array(np.float32, 3)]  # (nodes, dimensions, branches)
-    bias: Annotated[F32, _array(np.float32, 2)]  # (nodes, branches)
+    bias: Matrix  # (nodes, branches)
 
 
 class Textons(Part):
@@ -99,7 +106,7 @@ class Stumps(Part):
     thresholds: Annotated[U16, _array(np.uint16, 1)]
     votes: Annotated[I8, _array(np.int8, 2)]  # (stumps, classes)
     unit: Annotated[float, Field(gt=0, le=1)]
-    bias: Annotated[F32, _array(np.float32, 1)]
+    bias: Vector
 
     def check(self, classes: int, delta: int) -> None:
         count = len(self.words)
@@ -129,6 +136,23 @@ class Location(Part):
         _need(self.table.shape[2] == classes, "the location table has the wrong number of classes")
 
 
+class Backbone(Part):
+    """A frozen ONNX graph from one picture to feature maps, and how to prepare the picture."""
+
+    onnx: Annotated[bytes, Field(strict=True, repr=False)]
+    # The input's sides are a multiple of `stride`, plus `overhang`. A strided convolution centres its
+    # outputs on every n-th pixel, so with an overhang of 1 its maps run exactly from edge to edge.
+    stride: Annotated[int, Field(ge=1, le=64)]
+    overhang: Literal[0, 1]
+    # Of red, green and blue, for a graph that takes floats. The defaults are ImageNet's.
+    mean: tuple[float, float, float] = (123.675, 116.28, 103.53)
+    deviation: Annotated[tuple[Annotated[float, Field(ge=1e-3)], ...], Field(min_length=3, max_length=3)] = (
+        58.395,
+        57.12,
+        57.375,
+    )
+
+
 class Network(Part):
     """A frozen ONNX feature extractor, and a small classifier on its feature maps.
 
@@ -139,11 +163,12 @@ class Network(Part):
     kind: Literal["network"] = "network"
     weight: Weight = 1.0
     scale: Annotated[float, Field(ge=0.1, le=4)]  # of the network's input, against the working size
-    onnx: Annotated[bytes, Field(strict=True, repr=False)]
-    projections: Annotated[tuple[Annotated[F32, _array(np.float32, 2)], ...], Field(min_length=2)]
-    hidden_bias: Annotated[F32, _array(np.float32, 1)]
-    classifier: Annotated[F32, _array(np.float32, 2)]  # (hidden, classes)
-    bias: Annotated[F32, _array(np.float32, 1)]
+    sees_original: bool = True  # an input above working size comes from the original frame
+    backbone: Backbone
+    projections: Annotated[tuple[Matrix, ...], Field(min_length=2)]
+    hidden_bias: Vector
+    classifier: Matrix  # (hidden, classes)
+    bias: Vector
 
     def check(self, classes: int, delta: int) -> None:
         """The graph's own outputs are checked against the projections whenever it runs."""
@@ -166,11 +191,11 @@ class Forest(Part):
     weight: Weight = 1.0
     stride: Annotated[int, Field(ge=4, le=64)]
     radii: Annotated[tuple[Annotated[int, Field(ge=0, le=1024)], ...], Field(min_length=1, max_length=8)]
-    projection: Annotated[F32, _array(np.float32, 2)]  # its products with a descriptor are more features
+    projection: Matrix  # its products with a descriptor are more features
     roots: Annotated[I32, _array(np.int32, 1)]
     links: Annotated[I32, _array(np.int32, 2)]
     features: Annotated[U16, _array(np.uint16, 1)]
-    thresholds: Annotated[F32, _array(np.float32, 1)]
+    thresholds: Vector
     distributions: Annotated[U8, _array(np.uint8, 2)]  # (leaves, classes), in 255ths
     class_sets: Annotated[U8, _array(np.uint8, 2)]  # (sets, classes), 0 or 1
     leaf_sets: Annotated[U16, _array(np.uint16, 2)]  # (leaves, few)
@@ -193,26 +218,102 @@ class Forest(Part):
         _need(self.leaf_sets.max() < len(self.class_sets), "a leaf names a class set that is not there")
 
 
-Term = Annotated[Stumps | Location | Network | Forest, Field(discriminator="kind")]
+class Heads(Part):
+    """The teacher's two classifiers on the backbone's tokens.
+
+    The probe is linear. The fine head has one hidden layer, fed by a pixel's own features and, interpolated,
+    by the first of the tokens' components followed by the probe's log-probabilities.
+    """
+
+    probe: Matrix  # (components, classes)
+    probe_bias: Vector
+    token_weights: Matrix  # (first components + classes, hidden)
+    pixel_centres: Vector  # each pixel feature is standardised, then clipped
+    pixel_scales: Vector
+    pixel_weights: Matrix  # (PIXEL_FEATURES, hidden)
+    hidden_bias: Vector
+    classifier: Matrix  # (hidden, classes)
+    bias: Vector
+    fine_share: Fraction  # of the scores; the probe has the rest
+
+    def check(self, classes: int, components: int) -> None:
+        hidden = len(self.hidden_bias)
+        _need(self.probe.shape == (components, classes) and len(self.probe_bias) == classes, "wrong probe")
+        _need(hidden <= 256 and hidden % 4 == 0, "the hidden units must be a multiple of 4, up to 256")
+        inputs, units = self.token_weights.shape
+        _need(classes <= inputs <= classes + components and units == hidden, "wrong token weights")
+        _need(len(self.pixel_centres) == len(self.pixel_scales) == PIXEL_FEATURES, "wrong pixel scaling")
+        _need(self.pixel_weights.shape == (PIXEL_FEATURES, hidden), "wrong pixel weights")
+        _need(self.classifier.shape == (hidden, classes) and len(self.bias) == classes, "wrong classifier")
+
+
+class Encoder(Part):
+    """A self-supervised backbone, and the principal components of its tokens."""
+
+    backbone: Backbone
+    tokens: Annotated[int, Field(ge=4, le=4096)]  # about as many for each picture
+    mean: Vector  # (channels,)
+    basis: Matrix  # (channels, components)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _need(len(self.mean) == len(self.basis) and self.basis.shape[1] <= 2048, "wrong basis shape")
+        return self
+
+
+class Teacher(Part):
+    """A slow, accurate term that scores every pixel. A stream runs it on key frames only."""
+
+    kind: Literal["teacher"] = "teacher"
+    weight: Weight = 1.0
+    student_weight: Fraction  # multiplies the stumps' scores wherever the teacher has run
+    encoder: Encoder
+    heads: Heads
+
+    def check(self, classes: int, delta: int) -> None:
+        self.heads.check(classes, self.encoder.basis.shape[1])
+
+
+class PixelStumps(Part):
+    """Boosted stumps on single pixels' features, summed into one table for each feature.
+
+    They add to the interpolated scores of the cells, wherever those leave a pixel's label open.
+    """
+
+    kind: Literal["detail"] = "detail"
+    weight: Weight = 1.0
+    lowest: Vector  # a feature's level is (value - lowest) * scales, kept within the table
+    scales: Vector
+    tables: Annotated[F32, _array(np.float32, 3)]  # (classes, PIXEL_FEATURES, PIXEL_LEVELS)
+
+    def check(self, classes: int, delta: int) -> None:
+        _need(len(self.lowest) == len(self.scales) == PIXEL_FEATURES, "wrong pixel scaling")
+        _need(self.tables.shape == (classes, PIXEL_FEATURES, PIXEL_LEVELS), "wrong table shape")
+
+
+Term = Annotated[Stumps | Location | Network | Forest | Teacher | PixelStumps, Field(discriminator="kind")]
 
 
 class Crf(Part):
+    """The weights of the CRF (TextonBoost, eq. 1), and how its labels are brought to pixels."""
+
     edge_contrast: Weight  # Potts cost between cells of one colour, falling to none at a sharp edge
     edge_constant: Weight  # Potts cost between any two cells
     colour_power: Weight
     iterations: Annotated[int, Field(ge=1, le=8)]  # of colour model, then graph cuts
-    borders: Literal["cut", "vote", "blocks"]
+    borders: Literal["cut", "vote", "scores", "blocks"]
+    least_lead: Weight = 0.0  # with "scores": what a cell's label counts as being ahead by, at least
     regions: bool = False  # solve on consistent regions instead of the grid
     context: Weight = 0.0  # of the forest's co-occurrence matrix
-    class_bias: Annotated[F32, _array(np.float32, 1)]
+    class_bias: Vector
 
 
 class Familiar(Part):
     """The range of each picture statistic in training, and how far outside it a frame may lie."""
 
-    low: Annotated[F32, _array(np.float32, 1)]
-    high: Annotated[F32, _array(np.float32, 1)]
-    margin: Annotated[F32, _array(np.float32, 1)]
+    low: Vector
+    high: Vector
+    margin: Vector
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -221,17 +322,58 @@ class Familiar(Part):
         return self
 
 
-STATISTICS = ("brightness", "contrast", "detail", "colourfulness", "shadows", "aspect ratio")
+STATISTICS = ("brightness", "contrast", "detail", "colourfulness", "shadows")
+PALETTE_SIDE = 8  # levels of each channel in a picture's colour histogram
+VIEW_SHAPE = (48, 64)  # of the maps that describe a fixed view
+
+
+class View(Part):
+    """What a fixed camera's pictures have in common, on a grid of VIEW_SHAPE."""
+
+    aspect: Annotated[float, Field(ge=0.01, le=100)]  # width over height
+    edges: Annotated[F32, _array(np.float32, 3)]  # the mean of `trust.view.edge_directions`
+    least_likeness: Fraction  # a frame that is less like `edges` shows another view
+    # Places that nobody labelled and that resemble no class, such as a fisheye's corners. They stay
+    # unknown while their colour is within these bounds. Elsewhere `darkest` exceeds `lightest`.
+    darkest: Annotated[U8, _array(np.uint8, 3)]
+    lightest: Annotated[U8, _array(np.uint8, 3)]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _need(self.edges.shape == (*VIEW_SHAPE, 2), "wrong shape of edges")
+        _need(self.darkest.shape == self.lightest.shape == (*VIEW_SHAPE, 3), "wrong shape of colours")
+        return self
+
+
+class Trust(Part):
+    """How far a frame's shares can be believed. See `trust.verdict`."""
+
+    familiar: Familiar
+    view: View | None = None
+    sharpness: Annotated[float, Field(ge=0.01, le=100)] = 1.0  # calibrates the scores as probabilities
+    # The margin is `least_margin`, plus these times the doubt and the distance from the training pictures.
+    least_margin: Fraction
+    margin_per_doubt: Weight
+    margin_per_distance: Weight
+    widest_margin: Annotated[float, Field(gt=0, le=1000)]  # beyond it, a frame is unfamiliar
+    palettes: Annotated[U8, _array(np.uint8, 2)] | None = None  # of the training pictures
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _need(self.palettes is None or self.palettes.shape[1] == PALETTE_SIDE**3, "wrong shape of palettes")
+        return self
 
 
 class Model(Part):
+    """Everything that a camera host needs. docs/model-format.md describes it."""
+
     classes: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], Field(max_length=MAX_CLASSES)]
     colours: tuple[tuple[Byte, Byte, Byte], ...]
     working_size: Annotated[int, Field(ge=16, le=MAX_WORKING_SIZE)]
     delta: Annotated[int, Field(ge=1, le=32)]
     terms: Annotated[tuple[Term, ...], Field(max_length=8)]
     crf: Crf
-    familiar: Familiar
+    trust: Trust
     options: dict[str, JsonValue] = {}
     report: dict[str, JsonValue] = {}
 
@@ -240,7 +382,7 @@ class Model(Part):
         classes = len(self.classes)
         _need(classes == len(set(self.classes)) >= 2, "needs two or more classes, each with its own name")
         _need(len(self.colours) == len(self.crf.class_bias) == classes, "needs a colour and a bias a class")
-        _need(len({term.kind for term in self.terms}) == len(self.terms), "has two terms of one kind")
+        _need(sum(term.kind == "teacher" for term in self.terms) <= 1, "has more than one teacher")
         for term in self.terms:
             term.check(classes, self.delta)
         return self

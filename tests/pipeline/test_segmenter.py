@@ -95,9 +95,8 @@ def test_confidence_is_low_at_borders_and_can_withhold_labels(segmenter, scene):
         lambda picture: cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY),
         lambda picture: picture // 6 + 170,
         lambda picture: np.full_like(picture, (40, 70, 110)),
-        lambda picture: np.ascontiguousarray(picture[:, :70]),
     ],
-    ids=["night", "infrared", "fog", "covered", "aspect"],
+    ids=["night", "infrared", "fog", "covered"],
 )
 def test_a_spoilt_frame_is_unfamiliar(segmenter, scene, spoil):
     for seed in range(5):

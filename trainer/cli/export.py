@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,14 @@ import click
 
 from textond.pipeline.errors import require_extra
 from textond.trainer.cli.outputs import Output
-from textond.trainer.cli.shared import EXISTING_FILE, NEW_FILE, datasets_argument, reading_options, say
+from textond.trainer.cli.shared import (
+    EXISTING,
+    EXISTING_FILE,
+    NEW_FILE,
+    datasets_argument,
+    reading_options,
+    say,
+)
 from textond.trainer.learning.options import PRESETS, choose_options
 
 if TYPE_CHECKING:
@@ -23,20 +31,28 @@ if TYPE_CHECKING:
 )
 @click.option("--preset", type=click.Choice(list(PRESETS)), default="default", show_default=True)
 @click.option(
+    "--footage",
+    metavar="PATH",
+    multiple=True,
+    type=EXISTING,
+    help="Unlabelled videos, pictures or folders to learn from too, as the teacher labels them. Repeatable.",
+)
+@click.option(
     "--seed", metavar="N", type=click.IntRange(0), default=0, help="The same seed gives the same model."
 )
 @click.option(
     "--set", "settings", metavar="KEY=VALUE", multiple=True, help="Change one of the preset's options."
 )
-@click.option("--backbone", type=EXISTING_FILE, help="Pretrained presets: an ONNX network of your own.")
+@click.option("--backbone", type=EXISTING_FILE, help="An ONNX network of your own, for the built-in one.")
 @click.option(
-    "--weights", type=EXISTING_FILE, help="Pretrained presets: a safetensors file, in place of a download."
+    "--weights", type=EXISTING_FILE, help="The backbone's safetensors file, in place of a download."
 )
 @reading_options
 def export(
     datasets: tuple[Path, ...],
     output: Path,
     preset: str,
+    footage: tuple[Path, ...],
     seed: int,
     settings: tuple[str, ...],
     backbone: Path | None,
@@ -57,16 +73,16 @@ def export(
     )
 
     from textond.pipeline.model.model_file import read_info
+    from textond.trainer.cli.progress_bars import ProgressBars
     from textond.trainer.datasets import load_dataset
     from textond.trainer.datasets.splits import with_validation
-    from textond.trainer.evaluation.seen import record_pictures
     from textond.trainer.summaries.datasets import dataset_heading
     from textond.trainer.summaries.models import quality_lines
 
     dataset = with_validation(load_dataset(*datasets, reading=reading), seed)
     say([dataset_heading(dataset), *(f"Note: {note}" for note in dataset.notes)])
     model_file = Output(output, "model")
-    model_file.prepare([*datasets, *filter(None, [backbone, weights])])
+    model_file.prepare([*datasets, *footage, *filter(None, [backbone, weights])])
 
     log = logging.getLogger("textond.trainer")  # tells when it resumes
     log.setLevel(logging.INFO)
@@ -75,7 +91,8 @@ def export(
     try:
         from textond.trainer.learning.training import train  # slow, so only once the data has passed
 
-        model = record_pictures(train(dataset, options, checkpoint), dataset)
+        with closing(ProgressBars()) as progress:
+            model = train(dataset, options, checkpoint, progress, footage)
     except KeyboardInterrupt:
         resume = " The same command resumes from its checkpoint." if checkpoint.exists() else ""
         say([f"\nStopped; {output} was not written.{resume}"], err=True)

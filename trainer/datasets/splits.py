@@ -13,7 +13,7 @@ from textond.trainer.datasets.findings import some
 from textond.trainer.datasets.given_splits import original_of
 from textond.trainer.datasets.likeness import NEAR_DUPLICATE, SIMILAR, distance_to_nearest, fingerprints
 
-FEWEST_PICTURES = 6  # with fewer, each one teaches more than it could measure
+FEWEST_FOR_A_SPLIT = 30  # with fewer pictures one split is too noisy, and training leaves each out in turn
 _SHARE = 0.2
 _MOST_PICTURES = 200
 _LARGEST_GROUP = 0.35  # as a share; merely similar pictures are kept together only up to this
@@ -28,7 +28,8 @@ def with_validation(dataset: Dataset, seed: int) -> Dataset:
         splits["train"] = splits.pop("validation")
         notes.append("There is no training split, so the validation pictures serve as one.")
     trainable = np.sum([sample.pixels for sample in splits["train"]], axis=0)
-    if np.count_nonzero(trainable) < 2:
+    has_suggestions = any(sample.suggestion for sample in splits["train"])
+    if np.count_nonzero(trainable) < 2 and not has_suggestions:
         raise InputError("the training split has labels of only one class, and a model needs at least two")
     if untaught := [dataset.classes[i] for i in np.flatnonzero((trainable == 0) & (dataset.pixels() > 0))]:
         notes.append(f"In no training picture, and so never predicted: {some(untaught)}.")
@@ -38,23 +39,19 @@ def with_validation(dataset: Dataset, seed: int) -> Dataset:
     if not splits.get("validation"):
         train, validation, note = _hold_out(splits["train"], np.random.default_rng(seed))
         splits |= {"train": train, "validation": validation}
-        notes.append(note)
+        notes += [note] if note else []
     notes += describe_leaks(splits)
     return replace(dataset, splits={s: splits[s] for s in SPLITS if splits.get(s)}, notes=tuple(notes))
 
 
 def _hold_out(samples: list[Sample], rng: np.random.Generator) -> tuple[list[Sample], list[Sample], str]:
     suggested = {index for index, sample in enumerate(samples) if sample.model_labelled}
-    if len(samples) - len(suggested) < FEWEST_PICTURES:
-        return (
-            samples,
-            [],
-            f"With fewer than {FEWEST_PICTURES} pictures of your own, none is held out to measure accuracy.",
-        )
+    if len(samples) - len(suggested) < FEWEST_FOR_A_SPLIT:
+        return samples, [], ""
     rows = fingerprints([sample.thumbnail for sample in samples])
     pixels = np.array([sample.pixels for sample in samples])
     wanted = min(round(_SHARE * (len(samples) - len(suggested))), _MOST_PICTURES)
-    groups = _groups(rows, [original_of(sample.name) for sample in samples])
+    groups = alike_groups(rows, [original_of(sample.name) for sample in samples])
     groups = [group for group in groups if suggested.isdisjoint(group)]
     held = _choose_groups([groups[index] for index in rng.permutation(len(groups))], pixels, wanted)
     unused: set[int] = set()
@@ -75,7 +72,7 @@ def _hold_out(samples: list[Sample], rng: np.random.Generator) -> tuple[list[Sam
     return train, [samples[index] for index in sorted(held)], note
 
 
-def _groups(rows: F32, originals: Sequence[str | None]) -> list[list[int]]:
+def alike_groups(rows: F32, originals: Sequence[str | None]) -> list[list[int]]:
     """Indices of pictures that belong on the same side."""
     require_extra("train", "Holding out validation pictures", "sklearn")
     from scipy.cluster.hierarchy import DisjointSet

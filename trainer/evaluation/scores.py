@@ -8,6 +8,9 @@ import numpy as np
 
 from textond.pipeline.arrays import F64, I64, U8
 
+# Share errors, in points.
+WRONG_ABOVE, GOOD_UP_TO = 10.0, 5.0
+
 
 def confusion(truth: U8, predicted: U8, n_classes: int) -> I64:
     """Pixel counts by [true class, predicted class]. Pixels without a label on either side are left out."""
@@ -17,6 +20,11 @@ def confusion(truth: U8, predicted: U8, n_classes: int) -> I64:
     pairs = true[starts].astype(np.int64) * 256 + guess[starts]
     counts = np.bincount(pairs, np.diff(starts, append=true.size), 256 * n_classes)[: 256 * n_classes]
     return counts.reshape(n_classes, 256)[:, :n_classes].astype(np.int64)
+
+
+def share_error(matrix: I64) -> float:
+    """In points: the largest difference, over classes, between one picture's predicted and true shares."""
+    return float(100 * abs(matrix.sum(axis=0) - matrix.sum(axis=1)).max() / max(matrix.sum(), 1))
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ import numpy as np
 
 from textond.pipeline import Segmenter
 from textond.pipeline.arrays import U8
-from textond.pipeline.crf.regions import partition_frame
+from textond.pipeline.crf.regions import partition
+from textond.pipeline.crf.segmentations import segment_many
 from textond.pipeline.media.overlay import legend, tint
+from textond.pipeline.stopwatch import Stopwatch
 
 # The order in which the papers add them to the unary terms.
-_STEPS = ("location", "regions", "edges", "colour", "context", "borders")
+_STEPS = ("location", "regions", "edges", "colour", "context", "borders", "detail")
 _COLUMNS = 3
 
 
@@ -24,12 +26,13 @@ def stages_of(segmenter: Segmenter) -> dict[str, Segmenter]:
 
 
 def draw_stages(segmenter: Segmenter, bgr: U8) -> U8:
-    frame = segmenter.prepare(bgr)
+    frame = segmenter.stages.prepare(bgr, watch := Stopwatch())
     picture = frame.bgr[: frame.height, : frame.width]
     panels, seen = {"frame": picture}, set[int]()
     for title, stage in stages_of(segmenter).items():
         if title == "+ regions":
-            found = partition_frame(frame, segmenter.scores(frame), len(segmenter.classes))
+            scores = segmenter.stages.unaries(frame, watch).scores
+            found = partition(segment_many(frame), scores, len(segmenter.classes), frame.delta)
             entropy = found.entropies[found.regions[: frame.height, : frame.width]]
             doubt = cv2.convertScaleAbs(entropy, alpha=255 / np.log(len(segmenter.classes)))
             panels["entropy of regions"] = cast(U8, cv2.applyColorMap(doubt, cv2.COLORMAP_MAGMA))

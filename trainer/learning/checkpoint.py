@@ -25,20 +25,22 @@ class Checkpoint:
         for picture in pictures:
             digest.update(picture.bgr.tobytes())
             digest.update(picture.labels.tobytes())
+            digest.update(repr(picture.mass).encode())
         self._path = path
-        self.steps: dict[str, Any] = {"job": digest.hexdigest()}
+        self.steps: dict[str, Any] = {"training": digest.hexdigest()}
         if path and path.exists():
             try:
                 saved = model_file.unseal(model_file.read_model_bytes(path))
             except ModelError:
                 saved = {}
-            if saved.get("job") == self.steps["job"]:
+            if saved.get("training") == self.steps["training"]:
                 log.info("Resuming from %s.", path)
                 self.steps = saved
             else:
                 log.info("Starting afresh: %s is damaged, or from other pictures or options.", path)
 
     def save(self, **steps: object) -> None:
+        """Add finished steps, and write the file."""
         self.steps |= steps
         if self._path:
             with replacing(self._path, durable=False) as file:

@@ -1,5 +1,6 @@
 """Grows the covariance forest with scikit-learn, and flattens it into arrays."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.tree import DecisionTreeClassifier
 
 from textond.pipeline.arrays import F32, I32, I64, U8
-from textond.pipeline.frame import Frame
-from textond.pipeline.model.schema import Forest
+from textond.pipeline.model.schema import Forest, Term
 from textond.pipeline.terms.forest.covariance import describe_patches
 from textond.pipeline.terms.forest.trees import with_projection
-from textond.trainer.learning.job import Job
+from textond.trainer.learning.lesson import Lesson
 from textond.trainer.learning.pictures import Picture
 
 RADII = (1, 4, 10, 24)  # in blocks of four pixels
@@ -26,30 +26,29 @@ SETS_PER_LEAF = 4
 
 
 class ForestLearner:
+    """Extremely randomised trees on covariance descriptors and their linear discriminants."""
+
     kind = "forest"
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def learn(self, lesson: Lesson, share: float, earlier: Sequence[Term]) -> Forest:
+        """A forest cannot learn on, so it is grown whole, and again when the lesson's pictures change."""
+        step = f"forest of {len(lesson.pictures)}"
+        if step not in lesson.checkpoint.steps:
+            lesson.checkpoint.save(**{step: self._grow(lesson).model_dump()})
+        return Forest.model_validate(lesson.checkpoint.steps[step])
 
-    def learn(self, share: float) -> Forest:
-        """A forest cannot learn on, so it is grown whole, and again when the job's pictures change."""
-        step = f"forest of {len(self._job.augmenter.pictures)}"
-        if step not in self._job.checkpoint.steps:
-            self._job.checkpoint.save(**{step: self._grow().model_dump()})
-        return Forest.model_validate(self._job.checkpoint.steps[step])
-
-    def _grow(self) -> Forest:
-        job, rng = self._job, self._job.rng("forest")
-        count = min(PICTURES, 2 * job.options.pool_pictures)
+    def _grow(self, lesson: Lesson) -> Forest:
+        rng = lesson.rng("forest")
+        count = min(PICTURES, 2 * lesson.options.pool_pictures)
         each = min(PIXELS // count, 100)
         parts: dict[int, F32] = {}
-        present = np.empty((count, job.classes), np.uint8)
+        present = np.empty((count, lesson.classes), np.uint8)
 
         def describe(rows: slice, picture: Picture, pixels: I32) -> None:
-            parts[rows.start] = describe_patches(Frame(picture.bgr, 1), pixels.astype(np.int64), RADII)
-            present[rows.start // each] = picture.pixels[: job.classes] > 0
+            parts[rows.start] = describe_patches(picture.frame(1), pixels.astype(np.int64), RADII)
+            present[rows.start // each] = picture.pixels[: lesson.classes] > 0
 
-        labels = job.visit(count, each, rng, describe)
+        labels = lesson.visit(count, each, rng, describe)
         descriptors = np.concatenate([parts.pop(start) for start in sorted(parts)])
         projection = _discriminants(descriptors, labels, rng)
         features = with_projection(descriptors, projection)
@@ -59,16 +58,16 @@ class ForestLearner:
                 criterion="entropy",
                 splitter="random",
                 max_features=FEATURE_SHARE,
-                max_leaf_nodes=job.options.leaves,
+                max_leaf_nodes=lesson.options.leaves,
                 min_samples_leaf=LEAST_LEAF,
                 random_state=rng.integers(2**31),
             )
             return tree.fit(features, labels, sample_weight=rng.random(len(labels)) < TREE_SHARE)
 
-        growing = job.threads.map(fit, rng.spawn(job.options.trees))
-        trees = [next(growing) for _ in job.steps("Trees", 0, job.options.trees)]
+        growing = lesson.threads.map(fit, rng.spawn(lesson.options.trees))
+        trees = [next(growing) for _ in lesson.steps("Trees", 0, lesson.options.trees)]
         class_sets, set_of = np.unique(present, axis=0, return_inverse=True)
-        arrays = flatten(trees, features, labels, np.repeat(set_of, each), job.classes)
+        arrays = flatten(trees, features, labels, np.repeat(set_of, each), lesson.classes)
         return Forest(stride=STRIDE, radii=RADII, projection=projection, class_sets=class_sets, **arrays)
 
 

@@ -21,10 +21,13 @@ class Options:
 
     preset: str = "default"
     seed: int = _between(0, 0, 2**32 - 1)
+    given: tuple[str, ...] = ()  # the options that the user set, which are never fitted to the data
     working_size: int = _between(480, 32, 2048)
+    finest_size: int = _between(640, 0, 2048)
     delta: int = _between(4, 1, 32)
     scenes: Literal["auto", "few", "many"] = "auto"
     augment: float = _between(1.0, 0, 2)
+    relighting: float = _between(1.0, 0, 4)
     mixing: float = _between(0.25, 0, 1)
     degrading: float = _between(0.15, 0, 1)
     balance: float = _between(0.65, 0, 1)
@@ -40,6 +43,13 @@ class Options:
     pools: int = _between(32, 1, 1024)
     pool_pictures: int = _between(1400, 16, 16384)
     candidates: int = _between(2048, 64, 16384)
+
+    detail: bool = True
+
+    # The teacher
+    teacher: bool = False
+    teacher_tokens: int = _between(1024, 64, 4096)
+    footage_frames: int = _between(160, 1, 2000)
 
     # Pretrained features
     network: bool = False
@@ -59,17 +69,35 @@ class Options:
     location: bool = True
     colour: bool = True
     iterations: int = _between(2, 1, 8)
-    borders: Literal["cut", "vote", "blocks"] = "vote"
+    borders: Literal["auto", "scores", "vote", "cut", "blocks"] = "auto"
 
     def recorded(self) -> dict[str, Any]:
         """As the model file keeps them: without the folders of the trainer's machine."""
-        return {key: value.name if isinstance(value, Path) else value for key, value in vars(self).items()}
+        values = {key: value for key, value in vars(self).items() if key != "given"}
+        return {key: value.name if isinstance(value, Path) else value for key, value in values.items()}
+
+    def fitted(self, **values: Any) -> "Options":
+        """These options with values that suit the data, wherever the user has set none."""
+        return dataclasses.replace(self, **{key: values[key] for key in values.keys() - self.given})
 
 
 PRESETS: dict[str, dict[str, Any]] = {
+    "best": {
+        "teacher": True,
+        "finest_size": 768,
+        "balance": 0.5,
+        "borders": "scores",
+        "textons": _FIVE_TEXTONS,
+        "stumps": 3072,
+        "pools": 12,
+        "shrinkage": 0.17,
+        "iterations": 1,
+    },
     "default": {},
     "paper": {
         "booster": "joint",
+        "finest_size": 0,
+        "detail": False,
         "balance": 0.5,
         "textons": "filters/1/2/400",
         "stumps": 5000,
@@ -81,6 +109,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learn_from_validation": False,
     },
     "fast": {
+        "finest_size": 0,
+        "detail": False,
         "delta": 8,
         "textons": "filters/2/2/16x16 colour/2/2/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/4",
         "stumps": 2048,
@@ -91,6 +121,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "regions": {
         "stumps": 0,
+        "finest_size": 0,
         "trees": 64,
         "balance": 0.7,
         "regions": True,
@@ -110,6 +141,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "pretrained-fast": {
         "network": True,
         "balance": 0.5,
+        "finest_size": 0,
         "network_scale": 0.6,
         "network_layers": "2.2 2.5 3.2 3.5",
         "network_pools": 18,
@@ -134,19 +166,17 @@ def choose_options(
     if preset not in PRESETS:
         raise InputError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
     overrides = overrides or {}
-    names = [option.name for option in dataclasses.fields(Options) if option.name != "preset"]
+    names = [option.name for option in dataclasses.fields(Options) if option.name not in ("preset", "given")]
     for key in overrides.keys() - names:
         close = difflib.get_close_matches(key, names, 1)
         hint = f"did you mean {close[0]}?" if close else f"the options are {', '.join(names)}"
         raise InputError(f"there is no training option {key!r}; {hint}")
     values = {**PRESETS[preset], "preset": preset, "seed": seed, "backbone": backbone, "weights": weights}
     try:
-        options = TypeAdapter(Options).validate_python(values | overrides)
+        options = TypeAdapter(Options).validate_python(values | overrides | {"given": sorted(overrides)})
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{problem['loc'][0]}={problem['input']}: {problem['msg']}") from error
-    if (backbone or weights) and not options.network:
-        raise InputError("--backbone and --weights need --preset pretrained or pretrained-fast")
     if backbone and weights:
         raise InputError("--weights is for the built-in backbone; give it or --backbone, not both")
     return options

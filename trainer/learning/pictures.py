@@ -1,7 +1,6 @@
 """Labelled pictures in memory at working size, and what they say about how to train."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -9,51 +8,52 @@ from typing import cast
 import cv2
 import numpy as np
 
-from textond.pipeline.arrays import F32, F64, I32, I64, U8
-from textond.pipeline.frame import resize_labels, resize_picture, working_shape
+from textond.pipeline.arrays import F32, F64, I32, NO_LABEL, U8
+from textond.pipeline.frame import Frame, resize_picture
 from textond.pipeline.jit.kernel_cache import kernel
-from textond.trainer.datasets import Sample
 
-# Thumbnails are enlarged to this: the filters and the grid would swallow their details.
-SMALLEST_WORKING_SIZE = 192
 _SAME_VIEW = 0.25  # correlation of fine detail; unrelated photographs stay under 0.15
+_UNWEIGHTED = np.empty((0, 0), np.float32)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Picture:
+    """A picture to learn from. `labels` are at working size; `bgr` may be larger."""
+
     bgr: U8
-    labels: U8
+    labels: U8  # 255 where there is none
+    weights: F32 | None = None  # how much each pixel's label counts; None for the user's own, which count 1
 
     @cached_property
-    def pixels(self) -> I64:
-        """The number of pixels with each of the 256 label values."""
-        return np.bincount(self.labels.ravel(), minlength=256)
+    def pixels(self) -> F64:
+        """The weighted number of pixels with each of the 256 label values."""
+        weights = None if self.weights is None else self.weights.ravel()
+        return np.bincount(self.labels.ravel(), weights, minlength=256).astype(np.float64)
 
+    @property
+    def mass(self) -> float:
+        """The weighted number of labelled pixels."""
+        return float(self.pixels[:NO_LABEL].sum())
 
-def choose_working_size(samples: list[Sample], cap: int) -> int:
-    typical = int(np.median([max(sample.size) for sample in samples]))
-    return min(max(typical, SMALLEST_WORKING_SIZE), cap)
+    def frame(self, delta: int) -> Frame:
+        """The picture as the pipeline would prepare it."""
+        return Frame(resize_picture(self.bgr, *self.labels.shape), delta, self.bgr)
 
-
-def load_pictures(
-    samples: list[Sample], working_size: int, threads: Executor, tick: Callable[[], object]
-) -> list[Picture]:
-    """The samples that have any labelled pixel at working size."""
-
-    def load(sample: Sample) -> Picture:
-        bgr, labels = sample.load()
-        shape = working_shape(bgr.shape[0], bgr.shape[1], working_size)
-        tick()
-        return Picture(resize_picture(bgr, *shape), resize_labels(labels, *shape))
-
-    return [picture for picture in threads.map(load, samples) if picture.pixels[:-1].any()]
+    def draw(self, class_weights: F64, count: int, rng: np.random.Generator) -> tuple[I32, U8]:
+        """Labelled pixels, drawn by their weight and their class's: (row, column) pairs, and labels."""
+        weights = _UNWEIGHTED if self.weights is None else self.weights
+        return _draw_pixels(self.labels, weights, class_weights, rng.random(count))
 
 
 def class_weights(pictures: Iterable[Picture], classes: int, balance: float) -> F64:
     """For each of the 256 label values, how much a pixel counts: frequency ** -balance, or nothing."""
-    pixels = np.sum([picture.pixels[:classes] for picture in pictures], axis=0)
+    return weights_for(np.sum([picture.pixels[:classes] for picture in pictures], axis=0), balance)
+
+
+def weights_for(pixels: F64, balance: float) -> F64:
+    """As `class_weights`, from the number of pixels in each class."""
     weights = np.zeros(256)
-    weights[:classes] = np.where(pixels > 0, (np.maximum(pixels, 1) / pixels.sum()) ** -balance, 0)
+    weights[: len(pixels)] = np.where(pixels > 0, (np.maximum(pixels, 1) / pixels.sum()) ** -balance, 0)
     return weights
 
 
@@ -67,17 +67,17 @@ def draw_pictures(
 
 
 @kernel
-def draw_pixels(labels: U8, weights: F64, chances: F64) -> tuple[I32, U8]:
+def _draw_pixels(labels: U8, own: F32, weights: F64, chances: F64) -> tuple[I32, U8]:
     """One labelled pixel from each of len(chances) strips of equal weight: (row, column) pairs and labels.
 
-    Pixels, not cells, so that a stroke thinner than a cell is seen. None, if nothing is labelled.
+    Pixels, not cells, so that a stroke thinner than a cell is seen. It draws none if nothing is labelled.
     """
     height, width = labels.shape
     rows = np.zeros(height)
     for y in range(height):
         mass = 0.0
         for x in range(width):
-            mass += weights[labels[y, x]]
+            mass += weights[labels[y, x]] * (own[y, x] if own.size else 1.0)
         rows[y] = mass
     overall = rows.sum()
     count = len(chances) if overall > 0 else 0
@@ -89,9 +89,10 @@ def draw_pixels(labels: U8, weights: F64, chances: F64) -> tuple[I32, U8]:
             above += rows[y]
             y += 1
         for x in range(width):
-            if weights[labels[y, x]] > 0:
+            weight = weights[labels[y, x]] * (own[y, x] if own.size else 1.0)
+            if weight > 0:
                 places[index, 0], places[index, 1], drawn[index] = y, x, labels[y, x]
-                target -= weights[labels[y, x]]
+                target -= weight
                 if target < above:
                     break
     return places, drawn

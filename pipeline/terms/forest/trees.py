@@ -6,7 +6,9 @@ from textond.pipeline.arrays import F32, I32, I64, U8, U16
 from textond.pipeline.frame import Frame
 from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.model.schema import Forest
-from textond.pipeline.scores import add_resized, pad_classes
+from textond.pipeline.scores import pad_classes, resized
+from textond.pipeline.stopwatch import Stopwatch
+from textond.pipeline.terms.evidence import Evidence, Update
 from textond.pipeline.terms.forest.covariance import describe_patches
 
 _UNSEEN = 0.002  # the probability of a class that no tree votes for
@@ -27,7 +29,7 @@ def with_projection(descriptors: F32, projection: F32) -> F32:
 
 
 def find_leaves(forest: Forest, features: F32) -> I32:
-    """(trees, samples)."""
+    """(trees, samples): the leaf that each sample reaches in each tree."""
     return _find_leaves(features, forest.roots, forest.links, forest.features, forest.thresholds)
 
 
@@ -45,6 +47,7 @@ def _find_leaves(samples: F32, roots: I32, links: I32, features: U16, thresholds
 
 @kernel
 def class_probabilities(leaves: I32, distributions: U8) -> F32:
+    """(samples, classes): the mean of the distributions in each sample's leaves."""
     out = np.zeros((leaves.shape[1], distributions.shape[1]), np.float32)
     for tree in leaves:
         for index, leaf in enumerate(tree):
@@ -71,18 +74,21 @@ def co_occurrence(leaves: I32, leaf_sets: U16, shares: U8, class_sets: U8) -> F3
 
 
 class ForestScorer:
+    """Classifies patches at the forest's own stride, and interpolates their scores onto the grid."""
+
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
 
-    def add_scores(self, frame: Frame, scores: F32) -> None:
+    def score(self, frame: Frame, watch: Stopwatch, update: Update | None = None) -> Evidence:
         forest = self._forest
         size = np.array(frame.bgr.shape[:2])
         shape = -(-size // forest.stride)
         centres = ((np.indices(shape).reshape(2, -1).T + 0.5) * size / shape).astype(np.int64)
         features = with_projection(describe_patches(frame, centres, forest.radii), forest.projection)
-        frame.lap("covariances")
+        watch.lap("covariances")
         leaves = find_leaves(forest, features)
         logarithms = np.log(class_probabilities(leaves, forest.distributions) + _UNSEEN)
-        add_resized(pad_classes(logarithms.reshape(*shape, -1)), forest.weight, scores, False)
-        frame.co_occurrence = co_occurrence(leaves, forest.leaf_sets, forest.shares, forest.class_sets)
-        frame.lap("forest")
+        scores = resized(pad_classes(logarithms.reshape(*shape, -1)), frame.rows, frame.columns, False)
+        together = co_occurrence(leaves, forest.leaf_sets, forest.shares, forest.class_sets)
+        watch.lap("forest")
+        return Evidence(scores, co_occurrence=together)

@@ -12,6 +12,9 @@ from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import inlined, kernel
 from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import Stumps
+from textond.pipeline.scores import new_scores, pad_classes
+from textond.pipeline.stopwatch import Stopwatch
+from textond.pipeline.terms.evidence import Evidence, Update
 from textond.pipeline.terms.textons.integrals import LANES, build_integral, new_integral, row_start
 from textond.pipeline.terms.textons.words import Vocabulary
 
@@ -21,6 +24,8 @@ _SAFE_BLOCKS = 2**15 // (128 * _GROUP * _BLOCK)  # blocks whose votes cannot ove
 
 
 class StumpScorer:
+    """The shape-texture potential of eq. 6. Between a stream's frames it remembers the texton maps."""
+
     def __init__(self, stumps: Stumps) -> None:
         self.vocabulary = Vocabulary(stumps.textons)
         order = np.argsort(stumps.words, kind="stable")
@@ -35,14 +40,13 @@ class StumpScorer:
         for bit in range(_GROUP):
             tables = np.concatenate([tables, tables + grouped[:, :, bit, None]], axis=2)
         self._tables = aligned(tables)  # (vectors of classes, groups, codes, lanes)
-        self._unit = stumps.unit * stumps.weight
-        self._bias = np.zeros(simd.padded(classes), np.float32)
-        self._bias[:classes] = stumps.bias * stumps.weight
+        self._unit, self._bias = stumps.unit, pad_classes(stumps.bias)
 
-    def add_scores(self, frame: Frame, scores: F32) -> None:
-        frame.texton_maps = self.vocabulary.maps(frame)
-        occurrences = self.vocabulary.index(frame.texton_maps, frame)
-        frame.lap("textons")
+    def score(self, frame: Frame, watch: Stopwatch, update: Update | None = None) -> Evidence:
+        maps = self.vocabulary.maps(frame, update)
+        occurrences = self.vocabulary.index(maps, frame)
+        watch.lap("textons")
+        scores = new_scores(frame.rows, frame.columns, self._bias)
         _add_votes(
             occurrences.starts,
             occurrences.cells,
@@ -51,11 +55,11 @@ class StumpScorer:
             self._thresholds,
             self._tables,
             self._unit,
-            self._bias,
-            cover(frame.wanted),
+            cover(update.wanted if update else np.ones((frame.rows, frame.columns), np.bool_)),
             scores,
         )
-        frame.lap("stumps")
+        watch.lap("stumps")
+        return Evidence(scores, memory=maps)
 
 
 @kernel
@@ -99,12 +103,9 @@ def _apply_tables(
 
 
 @inlined
-def _move_sums(
-    sums: I16, lanes: int, tiles: I32, unit: float, bias: F32, with_bias: bool, scores: F32
-) -> None:
+def _move_sums(sums: I16, lanes: int, tiles: I32, unit: float, scores: F32) -> None:
     _, columns, depth = scores.shape
     for lane in range(0, depth, FLOATS):
-        constant = simd.load(bias, lane, FLOATS) * with_bias
         for tile in range(len(tiles) - 1):
             top, bottom, left, right, first_line = tiles[tile]
             for y in range(top, bottom):
@@ -114,7 +115,7 @@ def _move_sums(
                         (line * LANES + x - left) * lanes + lane % lanes,
                         (y * columns + x) * depth + lane,
                     )
-                    votes = simd.to_float(simd.load(sums, at, FLOATS)) * unit + constant
+                    votes = simd.to_float(simd.load(sums, at, FLOATS)) * unit
                     simd.store(scores, cell, simd.load(scores, cell, FLOATS) + votes)
                     simd.store(sums, at, simd.splat(np.int16(0), FLOATS))
 
@@ -128,7 +129,6 @@ def _add_votes(
     thresholds: U16,
     tables: I16,
     unit: float,
-    bias: F32,
     tiles: I32,
     scores: F32,
 ) -> None:
@@ -181,4 +181,4 @@ def _add_votes(
                 _apply_tables(codes, tables, table, tiles, sums, first_sum, FLOATS)
         codes[:] = 0
         if block == blocks - 1 or (block + 1) % _SAFE_BLOCKS == 0:
-            _move_sums(sums, lanes, tiles, unit, bias, block == blocks - 1, scores)
+            _move_sums(sums, lanes, tiles, unit, scores)

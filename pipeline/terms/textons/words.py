@@ -11,6 +11,7 @@ from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import inlined, kernel
 from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import Level, Textons
+from textond.pipeline.terms.evidence import Update
 from textond.pipeline.terms.textons.descriptors import Describe, describer, lattice_shape, ternary_patterns
 
 _NEVER = -1e30
@@ -94,6 +95,7 @@ def _look_up(describe: Describe, levels: list[CodebookLevel], places: U16) -> U1
 
 @lru_cache(maxsize=64)
 def every_place(rows: int, columns: int) -> U16:
+    """(rows * columns, 2): the row and column of each place of a lattice."""
     return np.ascontiguousarray(np.indices((rows, columns), np.uint16).reshape(2, -1).T)
 
 
@@ -118,7 +120,7 @@ def _places_in(wanted: Mask, delta: int, stride: int, rows: int, columns: int) -
 
 
 @kernel
-def _mend(texton_map: U16, places: U16, words: U16) -> None:
+def _overwrite(texton_map: U16, places: U16, words: U16) -> None:
     for index in range(len(words)):
         texton_map[places[index, 0], places[index, 1]] = words[index]
 
@@ -132,32 +134,33 @@ class Vocabulary:
         self.first_words = [0, *np.cumsum([count for kind in kinds for count in kind.word_counts]).tolist()]
         self.size = self.first_words[-1]
 
-    def maps(self, frame: Frame) -> list[U16]:
+    def maps(self, frame: Frame, update: Update | None = None) -> list[U16]:
         """One texton map for each level of each kind.
 
-        A frame that comes with an earlier frame's maps has them mended in its wanted cells.
+        With an update, the earlier frame's maps are overwritten in the wanted cells.
         """
         maps: list[U16] = []
         for kind, levels in self._kinds:
             shape = lattice_shape(frame, kind)
-            if frame.texton_maps is None:
+            if update is None:
                 places = every_place(*shape)
             else:
-                places = _places_in(frame.wanted, frame.delta, kind.stride, *shape)
+                places = _places_in(update.wanted, frame.delta, kind.stride, *shape)
             if levels:
                 found = list(_look_up(describer(frame, kind), levels, places))
             else:
                 patterns = ternary_patterns(frame.grey(kind.shrink), kind.step)
-                found = [patterns if frame.texton_maps is None else patterns[places[:, 0], places[:, 1]]]
+                found = [patterns if update is None else patterns[places[:, 0], places[:, 1]]]
             for words in found:
-                if frame.texton_maps is None:
+                if update is None:
                     maps.append(words.reshape(shape))
                 else:
-                    maps.append(frame.texton_maps[len(maps)])
-                    _mend(maps[-1], places, words)
+                    maps.append(update.memory[len(maps)])
+                    _overwrite(maps[-1], places, words)
         return maps
 
     def index(self, maps: list[U16], frame: Frame) -> Occurrences:
+        """The cells in which each word of the maps occurs."""
         starts = np.zeros(self.size + 1, np.int32)
         cells = np.empty(sum(words.size for words in maps), np.int32)
         for number, words in enumerate(maps):

@@ -6,9 +6,11 @@ from scipy import ndimage, special, stats
 from textond.pipeline.crf import borders, colour
 from textond.pipeline.crf.expansion import grid_graph
 from textond.pipeline.crf.grid import edge_weights, label_grid
+from textond.pipeline.crf.inference import Unaries, infer
 from textond.pipeline.frame import Frame
 from textond.pipeline.model.schema import Crf
-from textond.pipeline.scores import IMPOSSIBLE, add_resized, confidence_of, contenders, pad_classes, softmax
+from textond.pipeline.scores import IMPOSSIBLE, confidence_of, contenders, pad_classes, resized, softmax
+from textond.pipeline.stopwatch import Stopwatch
 
 
 @pytest.fixture
@@ -72,7 +74,7 @@ def test_score_helpers_match_numpy(rng, classes):
     np.testing.assert_array_equal(present[places], flat.argmax(axis=1))
     assert np.all(np.diff(np.bincount(places)) <= 0)
     np.testing.assert_allclose(costs, flat.max(axis=1) - flat[:, present].T)
-    chances = softmax(scores.reshape(len(flat), -1))
+    chances = softmax(scores.reshape(len(flat), -1), 1.0)
     np.testing.assert_allclose(chances[:, :classes], special.softmax(flat, axis=1), atol=1e-4)
     labels = rng.integers(classes, size=(59, 79)).astype(np.uint8)
     y, x = np.indices(labels.shape) // 2
@@ -81,9 +83,8 @@ def test_score_helpers_match_numpy(rng, classes):
 
 
 def test_resizing_scores_matches_opencv(rng):
-    coarse, scores = rng.random((5, 7, 16), np.float32), np.ones((18, 23, 16), np.float32)
-    add_resized(coarse, 0.5, scores, False)
-    np.testing.assert_allclose(scores, 1 + 0.5 * cv2.resize(coarse, (23, 18)), atol=1e-5)
+    coarse = rng.random((5, 7, 16), np.float32)
+    np.testing.assert_allclose(resized(coarse, 18, 23, False), cv2.resize(coarse, (23, 18)), atol=1e-5)
 
 
 @pytest.mark.parametrize(("shape", "delta"), [((24, 32), 4), ((3, 30), 3), ((40, 8), 8)])
@@ -91,7 +92,7 @@ def test_border_votes_match_a_naive_twin(rng, shape, delta):
     frame = Frame(rng.integers(90, 150, (*shape, 3), np.uint8), delta)
     winners = rng.choice(3, (frame.rows, frame.columns), p=[0.7, 0.15, 0.15])
     labelling = label_grid(
-        frame, pad_classes(99 * np.eye(3, dtype=np.float32)[winners], IMPOSSIBLE), crf_with()
+        frame, pad_classes(99 * np.eye(3, dtype=np.float32)[winners], IMPOSSIBLE), crf_with(), Stopwatch()
     )
     mixed = ndimage.maximum_filter(winners, 3) != ndimage.minimum_filter(winners, 3)
     np.testing.assert_array_equal(borders.border_cells(winners.astype(np.uint8)), mixed)
@@ -108,7 +109,7 @@ def test_border_votes_match_a_naive_twin(rng, shape, delta):
         assert votes[found[y, x]] >= votes.max() * 0.9999
 
 
-@pytest.mark.parametrize(("method", "most_wrong"), [("cut", 0), ("vote", 3)])
+@pytest.mark.parametrize(("method", "most_wrong"), [("cut", 0), ("vote", 3), ("scores", 30)])
 def test_borders_follow_a_slanted_edge_to_the_pixel(rng, method, most_wrong):
     y, x = np.indices((62, 83))
     truth = (y > 0.45 * x + 9).astype(np.uint8)
@@ -120,7 +121,7 @@ def test_borders_follow_a_slanted_edge_to_the_pixel(rng, method, most_wrong):
     scores = pad_classes(3 * np.dstack([1 - share, share]), IMPOSSIBLE)
 
     def wrong(crf):
-        return np.count_nonzero(borders.label_pixels(frame, label_grid(frame, scores, crf), crf) != truth)
+        return np.count_nonzero(infer(frame, Unaries(scores, []), crf, Stopwatch()).pixels != truth)
 
     assert wrong(crf_with(borders=method)) <= most_wrong < 40 < wrong(crf_with(borders="blocks"))
 
@@ -132,5 +133,8 @@ def test_colour_wins_back_a_patch_that_the_unaries_got_wrong():
     margin[5:11, 12:18] = -0.8
     frame, scores = Frame(picture, 4), pad_classes(np.dstack([0 * margin, margin]), IMPOSSIBLE)
     weak_edges = {"edge_contrast": 0, "edge_constant": 0.05}
-    assert label_grid(frame, scores, crf_with(colour_power=0, **weak_edges)).labels.sum() == 200 - 36
-    assert label_grid(frame, scores, crf_with(colour_power=1, **weak_edges)).labels.sum() == 200
+    assert (
+        label_grid(frame, scores, crf_with(colour_power=0, **weak_edges), Stopwatch()).labels.sum()
+        == 200 - 36
+    )
+    assert label_grid(frame, scores, crf_with(colour_power=1, **weak_edges), Stopwatch()).labels.sum() == 200

@@ -95,10 +95,9 @@ def test_a_tiny_certain_region_loses_to_a_large_nearly_certain_one():
 
 
 def test_classes_that_never_meet_cost_more_as_neighbours():
-    frame = Frame(np.zeros((4, 4, 3), np.uint8), 4)
-    frame.co_occurrence = np.array([[0.5, 0.5, 0], [0.5, 0.5, 0], [0, 0, 0.5]], np.float32)
+    co_occurrence = np.array([[0.5, 0.5, 0], [0.5, 0.5, 0], [0, 0, 0.5]], np.float32)
     fields = {"edge_contrast": 1, "edge_constant": 1, "colour_power": 0, "iterations": 1, "borders": "vote"}
     crf = Crf(**fields, context=1, class_bias=np.zeros(3, np.float32))
-    costs = pair_costs_for(frame, np.arange(3, dtype=np.uint8), crf)
+    costs = pair_costs_for(co_occurrence, np.arange(3, dtype=np.uint8), crf)
     far = 1 - np.log(0.01)
     np.testing.assert_allclose(3 * costs, [[0, 1, far], [1, 0, far], [far, far, 0]], atol=1e-4)

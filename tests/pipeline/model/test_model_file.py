@@ -22,7 +22,7 @@ def whole_model(tiny_data, quick_options, tiny_backbone):
         "pretrained", backbone=tiny_backbone, trees=2, leaves=20, network_pools=1, scenes="many"
     )
     unsplit = type(tiny_data)(tiny_data.classes, tiny_data.colours, {"train": tiny_data.splits["train"]})
-    contents = model_file.unseal(train(unsplit, options, progress=False))
+    contents = model_file.unseal(train(unsplit, options))
     assert [term["kind"] for term in contents["terms"]] == ["network", "stumps", "forest", "location"]
     return contents
 
@@ -32,7 +32,7 @@ def test_a_model_survives_a_round_trip(tiny_model):
     assert model_file.encode(model_file.decode(data)) == data
     info = model_file.read_info(data)
     assert info == Segmenter.load(tiny_model).info
-    assert (info.classes, info.options["preset"], info.version) == (("sky", "grass", "brick"), "default", 1)
+    assert (info.classes, info.options["preset"], info.version) == (("sky", "grass", "brick"), "default", 2)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_a_model_survives_a_round_trip(tiny_model):
         (lambda data: data[:-1], "truncated or altered"),
         (lambda data: data + b"\n", "truncated or altered"),
         (lambda data: data[:900] + bytes([data[900] ^ 1]) + data[901:], "truncated or altered"),
-        (lambda data: data[:8] + struct.pack("<I", 2) + data[12:], "format 2.*upgrade textond"),
+        (lambda data: data[:8] + struct.pack("<I", 3) + data[12:], "format 3.*upgrade textond"),
         (lambda data: model_file.seal([1, 2]), "not valid"),
     ],
 )

@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textond.pipeline.frame import Frame
-from textond.pipeline.jit.simd import padded
 from textond.pipeline.model.schema import Level, Stumps, Textons
+from textond.pipeline.stopwatch import Stopwatch
+from textond.pipeline.terms.evidence import Update
 from textond.pipeline.terms.textons.stumps import StumpScorer
 from textond.pipeline.terms.textons.words import CodebookLevel
 from textond.trainer.learning.stumps.shape_filters import Responder, ShapeFilters
@@ -15,7 +16,6 @@ KINDS = (Textons(descriptor="pattern", shrink=1, step=1), Textons(descriptor="pa
 
 def stumps_of(words, rectangles, thresholds, votes):
     return Stumps(
-        weight=0.5,
         textons=KINDS,
         words=np.array(words, np.uint16),
         rectangles=np.array(rectangles, np.int16),
@@ -26,10 +26,8 @@ def stumps_of(words, rectangles, thresholds, votes):
     )
 
 
-def score(stumps, frame):
-    scores = np.zeros((frame.rows, frame.columns, padded(len(stumps.bias))), np.float32)
-    StumpScorer(stumps).add_scores(frame, scores)
-    return scores[..., : len(stumps.bias)]
+def score(stumps, frame, update=None):
+    return StumpScorer(stumps).score(frame, Stopwatch(), update).scores[..., : len(stumps.bias)]
 
 
 def naive_counts(stumps, frame, maps):
@@ -71,13 +69,15 @@ def test_scores_and_training_responses_match_a_naive_twin(height, width, delta, 
     )
     counts = naive_counts(stumps, frame, maps)
     fired = counts > stumps.thresholds[:, None, None]
-    expected = 0.5 * (np.tensordot(fired, stumps.votes / 64, (0, 0)) + stumps.bias)
+    expected = np.tensordot(fired, stumps.votes / 64, (0, 0)) + stumps.bias
 
-    frame.wanted = rng.random(frame.wanted.shape) < share
-    np.testing.assert_allclose(score(stumps, frame)[frame.wanted], expected[frame.wanted], atol=1e-3)
-    cells = np.ascontiguousarray(np.argwhere(frame.wanted), np.int32)
+    wanted = rng.random((frame.rows, frame.columns)) < share
+    np.testing.assert_allclose(
+        score(stumps, frame, Update(wanted, maps))[wanted], expected[wanted], atol=1e-3
+    )
+    cells = np.ascontiguousarray(np.argwhere(wanted), np.int32)
     responses = Responder(ShapeFilters(stumps.words, stumps.rectangles))(vocabulary.index(maps, frame), cells)
-    np.testing.assert_array_equal(responses, counts[:, frame.wanted])
+    np.testing.assert_array_equal(responses, counts[:, wanted])
 
 
 def test_neither_wrapping_counts_nor_many_large_votes_change_the_scores():
@@ -85,8 +85,8 @@ def test_neither_wrapping_counts_nor_many_large_votes_change_the_scores():
     flat_word, count = 121, 1000
     stumps = stumps_of([flat_word] * count, [[-2, -2, 2, 2]] * count, [255] * count, [[127, -128]] * count)
     scores = score(stumps, frame)
-    np.testing.assert_allclose(scores[90, 90], 0.5 * (np.array([127, -128]) * count / 64 + [0, 1]))
-    np.testing.assert_allclose(scores[0, 0], [0, 0.5])
+    np.testing.assert_allclose(scores[90, 90], np.array([127, -128]) * count / 64 + [0, 1])
+    np.testing.assert_allclose(scores[0, 0], [0, 1])
 
 
 @pytest.mark.parametrize(("count", "branches"), [(0, 4), (1, 1), (203, 16), (203, 37)])

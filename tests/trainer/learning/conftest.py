@@ -10,7 +10,16 @@ def in_memory():
     """Makes a data set of (picture, labels) pairs, with no files."""
 
     def samples(pairs):
-        return [SimpleNamespace(size=pair[1].shape[::-1], load=lambda pair=pair: pair) for pair in pairs]
+        return [
+            SimpleNamespace(
+                size=pair[1].shape[::-1],
+                load=lambda pair=pair: pair,
+                suggested=lambda: None,
+                name=f"{index}.png",
+                checksum="",
+            )
+            for index, pair in enumerate(pairs)
+        ]
 
     def make(classes, training, validation=()):
         splits = {"train": samples(training)} | ({"validation": samples(validation)} if validation else {})

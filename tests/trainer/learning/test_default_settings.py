@@ -48,7 +48,7 @@ def on_drive(where):
 def test_a_fixed_camera_that_saw_only_bare_and_covered_measures_partial_cover(in_memory, held_out):
     pairs = [yard(on_drive(seed % 2), seed) for seed in range(4 + held_out)]
     dataset = in_memory(["other", "drive", "leaves"], pairs[:4], pairs[4:])
-    segmenter = Segmenter.from_bytes(train(dataset, choose_options(), progress=False))
+    segmenter = Segmenter.from_bytes(train(dataset, choose_options()))
     y, x = np.indices((85, 280))
     patches = cv2.resize(np.random.default_rng(0).random((4, 10)), (280, 85), interpolation=cv2.INTER_CUBIC)
     for where in (x < 28, x < 196, x > 140, y < 25, y > 25, patches > 0.7, patches > 0.3, x < 0, x >= 0):
@@ -65,7 +65,7 @@ def test_a_fixed_camera_that_saw_only_bare_and_covered_measures_partial_cover(in
 def scores_after_training(in_memory, make, training, validation):
     pairs = [make(np.random.default_rng(seed)) for seed in range(training + validation + 6)]
     dataset = in_memory(["gravel", "grass", "brick"], pairs[:training], pairs[training:-6])
-    segmenter = Segmenter.from_bytes(train(dataset, choose_options(), progress=False))
+    segmenter = Segmenter.from_bytes(train(dataset, choose_options()))
     return Scores(
         sum(confusion(truth, segmenter.segment(picture).labels, 3) for picture, truth in pairs[-6:])
     )
@@ -89,9 +89,7 @@ def test_with_more_degrading_textures_are_known_in_a_soft_sub_stream(in_memory):
         return np.choose(labels[..., None], greys), labels
 
     dataset = in_memory(["gravel", "grass", "brick"], [make(seed) for seed in range(5)], [])
-    segmenter = Segmenter.from_bytes(
-        train(dataset, choose_options(overrides={"degrading": "0.4"}), progress=False)
-    )
+    segmenter = Segmenter.from_bytes(train(dataset, choose_options(overrides={"degrading": "0.4"})))
     right = [
         segmenter.segment(
             cv2.resize(picture, (128, 96), interpolation=cv2.INTER_AREA), full_size=False

@@ -36,7 +36,7 @@ def _new_rows(count: int, classes: int) -> tuple[F32, int]:
 @kernel
 def softmax_derivatives(scores: F32, labels: U8, weights: F32, classes: int) -> F32:
     """Of the multinomial log-loss, with the diagonal of its Hessian."""
-    probabilities = softmax(scores)
+    probabilities = softmax(scores, 1.0)
     out, half = _new_rows(len(labels), classes)
     for sample in range(len(labels)):
         for lane in range(0, half, HALF_LANES):
@@ -83,22 +83,22 @@ def _greedy_sharing(whole: F32, above: F32, classes: int, l2: float, order: U8) 
     half = len(whole) // 2
     for label in range(classes):
         order[label] = label
-    pull = curve = pull_above = curve_above = forgone = 0.0
+    gradient = hessian = gradient_above = hessian_above = forgone = 0.0
     best_gain, best_size = -np.inf, 1
     for size in range(classes):
         step_gain, step = -np.inf, size
         for place in range(size, classes):
             label = order[place]
-            high, high_curve = pull_above + above[label], curve_above + above[half + label]
-            low, low_curve = pull + whole[label] - high, curve + whole[half + label] - high_curve
-            gain = high * high / (high_curve + l2) + low * low / (max(low_curve, 0.0) + l2)
+            high, high_hessian = gradient_above + above[label], hessian_above + above[half + label]
+            low, low_hessian = gradient + whole[label] - high, hessian + whole[half + label] - high_hessian
+            gain = high * high / (high_hessian + l2) + low * low / (max(low_hessian, 0.0) + l2)
             gain -= forgone + whole[label] ** 2 / (whole[half + label] + l2)
             if gain > step_gain:
                 step_gain, step = gain, place
         label = order[step]
         order[step], order[size] = order[size], label
-        pull, curve = pull + whole[label], curve + whole[half + label]
-        pull_above, curve_above = pull_above + above[label], curve_above + above[half + label]
+        gradient, hessian = gradient + whole[label], hessian + whole[half + label]
+        gradient_above, hessian_above = gradient_above + above[label], hessian_above + above[half + label]
         forgone += whole[label] ** 2 / (whole[half + label] + l2)
         if step_gain > best_gain:
             best_gain, best_size = step_gain, size + 1

@@ -5,20 +5,20 @@ filters. A batch draws the pool's hardest cells, screens part of the filters on 
 few stumps, one after another, from the best of those.
 """
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from textond.pipeline.arrays import F32, F64, I32, I64, U8, U16, aligned
-from textond.pipeline.frame import Frame
 from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import Stumps, Textons, longest_rectangle
 from textond.pipeline.scores import IMPOSSIBLE, pad_classes
 from textond.pipeline.terms.textons.words import Vocabulary
-from textond.trainer.learning.job import Job
+from textond.trainer.learning.lesson import Lesson
 from textond.trainer.learning.pictures import Picture
 from textond.trainer.learning.stumps import search
 from textond.trainer.learning.stumps.boosters import BOOSTERS
@@ -27,14 +27,17 @@ from textond.trainer.learning.stumps.shape_filters import NO_FILTERS, Responder,
 
 UNIT = 1 / 128  # of a vote. Votes are rounded as they are fitted, so later stumps mend the rounding.
 POOL_CELLS = 72_000
+_MOST_CELLS = 400  # from one picture
 BATCH_CELLS = 12_000
 BATCH_STUMPS = 16
 SCREENED = 512
 SHORTLIST = 48
-_EASY_CELL = 0.03  # the least pull that a cell counts as having when a batch is drawn
+_EASY_CELL = 0.03  # the least gradient that a cell counts as having when a batch is drawn
 
 
 class Pool(NamedTuple):
+    """Labelled cells, with the responses of some candidate filters and the ensemble's present scores."""
+
     candidates: ShapeFilters
     levels: U8  # (blocks of candidates, cells, BLOCK)
     labels: U8
@@ -62,10 +65,12 @@ class Ensemble:
 
 
 class Boosting:
-    def __init__(self, textons: tuple[Textons, ...], job: Job) -> None:
-        self.ensemble = Ensemble.empty(job.classes)
-        options = self._options = job.options
-        self._textons, self._classes, self._job = textons, job.classes, job
+    """Grows an ensemble of stumps over fixed codebooks (TextonBoost, section 4)."""
+
+    def __init__(self, textons: tuple[Textons, ...], lesson: Lesson) -> None:
+        self.ensemble = Ensemble.empty(lesson.classes)
+        options = self._options = lesson.options
+        self._textons, self._classes = textons, lesson.classes
         self._booster = BOOSTERS[options.booster]
         self._vocabulary = Vocabulary(textons)
         sizes = np.diff(self._vocabulary.first_words)
@@ -75,6 +80,7 @@ class Boosting:
         self._longest = max(1, min(reach, longest_rectangle(textons, options.delta)))
 
     def term(self) -> Stumps:
+        """The ensemble as a model holds it."""
         ensemble = self.ensemble
         return Stumps(
             weight=self._booster.logit_scale,
@@ -87,42 +93,45 @@ class Boosting:
             bias=ensemble.bias[: self._classes],
         )
 
-    def grow(self, count: int, rng: np.random.Generator) -> float:
+    def grow(self, lesson: Lesson, count: int, rng: np.random.Generator) -> float:
         """Add `count` stumps from a new pool. Returns the accuracy on that pool, in percent."""
-        pool = self._new_pool(rng)
+        pool = self._new_pool(lesson, rng)
         for done in range(0, count, BATCH_STUMPS):
-            self._fit_batch(pool, min(BATCH_STUMPS, count - done), rng)
+            self._fit_batch(lesson.threads, pool, min(BATCH_STUMPS, count - done), rng)
         return float(100 * np.mean(pool.scores.argmax(axis=1) == pool.labels))
 
-    def _new_pool(self, rng: np.random.Generator) -> Pool:
+    def _new_pool(self, lesson: Lesson, rng: np.random.Generator) -> Pool:
         options, ensemble = self._options, self.ensemble
         count = simd.padded(options.candidates, search.BLOCK)
         candidates = draw_filters(count, self._word_chances, self._longest, ensemble.filters, rng)
         respond = Responder(candidates.join(ensemble.filters))
-        each = min(POOL_CELLS // options.pool_pictures, 160)
+        each = min(POOL_CELLS // options.pool_pictures, _MOST_CELLS)
         cells = each * options.pool_pictures
         levels = np.empty((count // search.BLOCK, cells, search.BLOCK), np.uint8)
         scores = aligned(np.tile(ensemble.bias, (cells, 1)))
 
         def fill(rows: slice, picture: Picture, pixels: I32) -> None:
-            frame = Frame(picture.bgr, options.delta)
+            frame = picture.frame(options.delta)
             counts = respond(
                 self._vocabulary.index(self._vocabulary.maps(frame), frame), pixels // options.delta
             )
             search.quantise(counts, search.LEVEL_OF, levels, rows.start)
             _add_votes(counts[count:], ensemble.thresholds, ensemble.votes, scores[rows])
 
-        return Pool(candidates, levels, self._job.visit(options.pool_pictures, each, rng, fill), scores)
+        return Pool(candidates, levels, lesson.visit(options.pool_pictures, each, rng, fill), scores)
 
     def _draw_batch(self, pool: Pool, rng: np.random.Generator) -> tuple[I64, F32]:
-        """Cells drawn in proportion to their pull, and the weights that make up for that."""
+        """Cells drawn in proportion to their gradient, and the weights that make up for that."""
         ones = np.ones(len(pool.labels), np.float32)
-        pull = _pull(self._booster.derivatives(pool.scores, pool.labels, ones, self._classes)) + _EASY_CELL
-        chance = np.minimum(pull * (BATCH_CELLS / pull.sum()), 1)
+        gradient = (
+            _gradient_norms(self._booster.derivatives(pool.scores, pool.labels, ones, self._classes))
+            + _EASY_CELL
+        )
+        chance = np.minimum(gradient * (BATCH_CELLS / gradient.sum()), 1)
         batch = np.flatnonzero(rng.random(len(chance), np.float32) < chance)
         return batch, (BATCH_CELLS / len(chance) / chance[batch]).astype(np.float32)
 
-    def _fit_batch(self, pool: Pool, count: int, rng: np.random.Generator) -> None:
+    def _fit_batch(self, threads: Executor, pool: Pool, count: int, rng: np.random.Generator) -> None:
         booster, ensemble, classes, l2 = self._booster, self.ensemble, self._classes, self._options.l2
         batch, weights = self._draw_batch(pool, rng)
         scores, labels = pool.scores[batch], pool.labels[batch]
@@ -132,7 +141,7 @@ class Boosting:
             return search.best_splits(search.sums_above(pool.levels, blocks, batch, derivatives), l2)[0]
 
         blocks = rng.permutation(len(pool.levels))[: SCREENED // search.BLOCK]
-        gains = np.concatenate(list(self._job.threads.map(screen, np.array_split(blocks, 8))))
+        gains = np.concatenate(list(threads.map(screen, np.array_split(blocks, 8))))
         best = np.argsort(-gains, kind="stable")[:SHORTLIST]
         shortlist = blocks[best // search.BLOCK] * search.BLOCK + best % search.BLOCK
         levels = search.gather(pool.levels, shortlist, batch)
@@ -161,14 +170,14 @@ class Boosting:
 
 
 @kernel
-def _pull(derivatives: F32) -> F32:
+def _gradient_norms(derivatives: F32) -> F32:
     width = derivatives.shape[1]
     out = np.empty(len(derivatives), np.float32)
     for sample in range(len(out)):
         size: Any = simd.splat(np.float32(0), HALF_LANES)
         for lane in range(0, width // 2, HALF_LANES):
-            pull = simd.load(derivatives, sample * width + lane, HALF_LANES)
-            size += pull * pull
+            gradient = simd.load(derivatives, sample * width + lane, HALF_LANES)
+            size += gradient * gradient
         out[sample] = np.sqrt(simd.total(size))
     return out
 

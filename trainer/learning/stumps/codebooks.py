@@ -10,11 +10,10 @@ from sklearn.cluster import KMeans
 
 from textond.pipeline.arrays import F32, F64
 from textond.pipeline.errors import InputError
-from textond.pipeline.frame import Frame
 from textond.pipeline.model.schema import DIMENSIONS, MAX_WORDS, Level, Textons
 from textond.pipeline.terms.textons.descriptors import describer, lattice_shape
 from textond.pipeline.terms.textons.words import CodebookLevel, Vocabulary
-from textond.trainer.learning.pictures import Picture, draw_pixels
+from textond.trainer.learning.pictures import Picture
 
 _KIND = re.compile(r"(\w+)/(\d)/(\d)(?:/([1-9]\d{0,3}(?:x[1-9]\d{0,2}){0,2}))?")
 _SAMPLES = 60_000
@@ -60,14 +59,14 @@ def learn_codebooks(
     # Unlabelled pixels get words too: they are the context of the labelled ones.
     weights = np.where(weights > 0, weights, 0.2 * weights[weights > 0].min())
     each = -(-_SAMPLES // len(pictures))
-    places = [draw_pixels(picture.labels, weights, rng.random(each))[0] for picture in pictures]
+    places = [picture.draw(weights, each, rng)[0] for picture in pictures]
 
     def learn(kind: Textons, rng: np.random.Generator) -> Textons:
         if not kind.levels:
             return kind
         samples = []
         for picture, pixels in zip(pictures, places, strict=True):
-            frame = Frame(picture.bgr, 1)
+            frame = picture.frame(1)
             lattice = np.minimum(pixels // kind.stride, np.subtract(lattice_shape(frame, kind), 1))
             samples.append(describer(frame, kind)(lattice.astype(np.uint16)))
         branches = [level.bias.shape[1] for level in kind.levels]

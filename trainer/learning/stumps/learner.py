@@ -1,10 +1,14 @@
 """Learns the boosted stumps: codebooks first, then pool after pool, until validation stops improving."""
 
-from textond.pipeline.model.schema import Stumps
-from textond.trainer.learning.job import Job, progress_bar
+from collections.abc import Sequence
+from typing import Any
+
+from textond.pipeline.model.schema import Stumps, Term, Textons
+from textond.trainer.learning.lesson import Lesson
 from textond.trainer.learning.pictures import draw_pictures
 from textond.trainer.learning.stumps.boosting import Boosting, Ensemble
 from textond.trainer.learning.stumps.codebooks import learn_codebooks, parse_textons
+from textond.trainer.learning.validation.held_out import HeldOut, least_loss_weights
 
 _CODEBOOK_PICTURES = 300
 # Validation is noisy, and more stumps seldom harm. So boosting stops only after the last
@@ -13,63 +17,54 @@ _PATIENCE = 5
 _LEAST_VALIDATION_PICTURES = 5
 
 
+def learn_textons(lesson: Lesson) -> tuple[Textons, ...]:
+    """The codebooks, from the checkpoint if it has them. They use no labels but to share words out fairly."""
+    kinds, rng = parse_textons(lesson.options.textons), lesson.rng("codebooks")
+    for _ in lesson.steps("Textons", "textons" in lesson.checkpoint.steps, 1):
+        count = min(_CODEBOOK_PICTURES, lesson.options.pool_pictures)
+        drawn = draw_pictures(lesson.pictures, lesson.class_weights, count, rng)
+        varied = list(lesson.threads.map(lesson.augmenter.vary, drawn, rng.spawn(count)))
+        learnt = learn_codebooks(kinds, varied, lesson.class_weights, rng, lesson.threads)
+        lesson.checkpoint.save(textons=[kind.model_dump() for kind in learnt])
+    return tuple(map(Textons.model_validate, lesson.checkpoint.steps["textons"]))
+
+
+def has_stalled(losses: Sequence[float], pictures: int) -> bool:
+    """Whether the validation loss, measured on that many pictures after each pool, has stopped falling."""
+    if pictures < _LEAST_VALIDATION_PICTURES or len(losses) <= _PATIENCE:
+        return False
+    return min(losses[-_PATIENCE:]) > min(losses[:-_PATIENCE])
+
+
 class StumpLearner:
+    """Boosts, and keeps the learning curve."""
+
     kind = "stumps"
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._kinds = parse_textons(job.options.textons)
-        self._boosting: Boosting | None = None
-        self._pools, self._losses = 0, list[float]()
-        if state := job.checkpoint.steps.get(self.kind):
-            term = Stumps.model_validate(state["term"])
-            self._boosting = Boosting(term.textons, job)
-            self._boosting.ensemble = Ensemble.of(term)
-            self._pools, self._losses, job.curve = state["pools"], state["losses"], state["curve"]
+    def __init__(self, textons: tuple[Textons, ...], lesson: Lesson) -> None:
+        self.curve: list[dict[str, Any]] = []
+        self._boosting, self._losses = Boosting(textons, lesson), list[float]()
+        if state := lesson.checkpoint.steps.get(self.kind):
+            self._boosting.ensemble = Ensemble.of(Stumps.model_validate(state["term"]))
+            self._losses, self.curve = state["losses"], state["curve"]
 
-    def learn(self, share: float) -> Stumps:
-        job, options = self._job, self._job.options
-        boosting = self._boosting = self._boosting or self._start()
-        for pool in job.steps("Boosting", self._pools, max(1, round(share * options.pools))):
-            if self._stalled():
+    def learn(self, lesson: Lesson, share: float, earlier: Sequence[Term]) -> Stumps:
+        options, boosting = lesson.options, self._boosting
+        for pool in lesson.steps("Boosting", len(self.curve), max(1, round(share * options.pools))):
+            if has_stalled(self._losses, len(lesson.held_out)):
                 break
             rounds = options.stumps * (pool + 1) // options.pools
             count = rounds - options.stumps * pool // options.pools
-            accuracy = boosting.grow(count, job.rng("pool", pool))
+            accuracy = boosting.grow(lesson, count, lesson.rng("pool", pool))
             term = boosting.term()
-            job.curve.append(
-                {"rounds": rounds, "train": round(accuracy, 2), "validation": self._validate(term)}
-            )
-            self._pools = pool + 1
-            job.checkpoint.save(
-                stumps={
-                    "term": term.model_dump(),
-                    "pools": self._pools,
-                    "losses": self._losses,
-                    "curve": job.curve,
-                }
+            validation = self._validate(term, lesson) if lesson.held_out else None
+            self.curve.append({"rounds": rounds, "train": round(accuracy, 2), "validation": validation})
+            lesson.checkpoint.save(
+                stumps={"term": term.model_dump(), "losses": self._losses, "curve": self.curve}
             )
         return boosting.term()
 
-    def _start(self) -> Boosting:
-        job, rng = self._job, self._job.rng("codebooks")
-        with progress_bar("Textons", job.progress, total=1) as bar:
-            count = min(_CODEBOOK_PICTURES, job.options.pool_pictures)
-            drawn = draw_pictures(job.augmenter.pictures, job.class_weights, count, rng)
-            varied = list(job.threads.map(job.augmenter.vary, drawn, rng.spawn(count)))
-            textons = learn_codebooks(self._kinds, varied, job.class_weights, rng, job.threads)
-            bar.update()
-        return Boosting(textons, job)
-
-    def _validate(self, term: Stumps) -> float | None:
-        if (validator := self._job.validator) is None:
-            return None
-        scores, truth = validator.sample(validator.term_scores(term), self._job.class_weights)
-        self._losses.append(validator.calibrate([scores], truth)[1])
-        return round(float(100 * (scores[:, : self._job.classes].argmax(axis=1) == truth).mean()), 2)
-
-    def _stalled(self) -> bool:
-        validator, losses = self._job.validator, self._losses
-        if validator is None or len(validator.pictures) < _LEAST_VALIDATION_PICTURES:
-            return False
-        return len(losses) > _PATIENCE and min(losses[-_PATIENCE:]) > min(losses[:-_PATIENCE])
+    def _validate(self, term: Stumps, lesson: Lesson) -> float:
+        scores, truth = HeldOut.of([term], lesson.held_out, lesson).sample(self.kind)
+        self._losses.append(least_loss_weights([scores], truth, lesson.classes)[1])
+        return round(float(100 * (scores[:, : lesson.classes].argmax(axis=1) == truth).mean()), 2)

@@ -1,7 +1,7 @@
 """The search for the next stump, which both boosters share: histograms of derivatives by response.
 
-A sample's `derivatives` are two halves of a row: each class's pull (minus the loss's gradient),
-then its curvature. Responses are quantised once into levels, and kept in blocks of filters.
+A sample's `derivatives` are two halves of a row: each class's negative gradient of the loss,
+then its Hessian's diagonal. Responses are quantised once into levels, and kept in blocks of filters.
 """
 
 import numpy as np
@@ -75,11 +75,13 @@ def best_splits(sums: F32, l2: float) -> tuple[F64, I32]:
         for level in range(1, LEVELS):
             gain = simd.splat(np.float32(0), HALF_LANES)
             for lane in range(0, half, HALF_LANES):
-                pull = simd.load(sums, whole + level * width + lane, HALF_LANES)
-                curve = simd.load(sums, whole + level * width + half + lane, HALF_LANES)
-                other_pull = simd.load(sums, whole + lane, HALF_LANES) - pull
-                other_curve = simd.maximum(simd.load(sums, whole + half + lane, HALF_LANES) - curve, 0.0)
-                gain += pull * pull / (curve + l2) + other_pull * other_pull / (other_curve + l2)
+                gradient = simd.load(sums, whole + level * width + lane, HALF_LANES)
+                hessian = simd.load(sums, whole + level * width + half + lane, HALF_LANES)
+                other_gradient = simd.load(sums, whole + lane, HALF_LANES) - gradient
+                other_hessian = simd.maximum(simd.load(sums, whole + half + lane, HALF_LANES) - hessian, 0.0)
+                gain += gradient * gradient / (hessian + l2) + other_gradient * other_gradient / (
+                    other_hessian + l2
+                )
             if simd.total(gain) > gains[index]:
                 gains[index], splits[index] = simd.total(gain), level
     return gains, splits

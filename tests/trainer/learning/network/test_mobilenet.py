@@ -12,8 +12,11 @@ from sklearn.datasets import load_sample_image
 
 from textond.pipeline import Segmenter
 from textond.pipeline.errors import InputError
-from textond.pipeline.terms.network.classifier import IMAGENET_DEVIATION, IMAGENET_MEAN, Backbone
+from textond.pipeline.terms.network.backbone import Extractor
+from textond.trainer.learning.backbones import network_backbone
 from textond.trainer.learning.network import mobilenet
+from textond.trainer.learning.onnx_graph import IMAGENET_DEVIATION, IMAGENET_MEAN
+from textond.trainer.learning.options import choose_options
 from textond.trainer.learning.training import train
 
 real_weights = pytest.mark.skipif(
@@ -54,9 +57,11 @@ def naive_features(weights, rgb):
 
 @real_weights
 def test_the_bytes_follow_a_naive_twin_in_floats():
-    rgb, path = load_sample_image("china.jpg")[100:325, 200:489], mobilenet.fetch_weights()
-    backbone = Backbone(mobilenet.build_backbone(path, list(mobilenet.LAYERS)), 1.0)
-    found = backbone.features(np.ascontiguousarray(rgb[..., ::-1]))
+    rgb, path = load_sample_image("china.jpg")[100:325, 200:489], mobilenet.WEIGHTS.fetch()
+    backbone = Extractor(
+        network_backbone(choose_options("pretrained", 0, {"network_layers": " ".join(mobilenet.LAYERS)}))
+    )
+    found = backbone.run(np.ascontiguousarray(rgb[..., ::-1]))
     for ours, exact in zip(found, naive_features(load_file(path), rgb), strict=True):
         pairs = zip(ours, exact.transpose(2, 0, 1), strict=True)
         assert np.median([np.corrcoef(a.flat, b.flat)[0, 1] for a, b in pairs if a.std() and b.std()]) > 0.9
@@ -64,7 +69,7 @@ def test_the_bytes_follow_a_naive_twin_in_floats():
 
 @real_weights
 def test_the_real_backbone_learns_and_fits_the_size_limit(tiny_data, quick_options, scene):
-    model = train(tiny_data, quick_options("pretrained-fast", stumps=0, network_pools=3), progress=False)
+    model = train(tiny_data, quick_options("pretrained-fast", stumps=0, network_pools=3))
     picture, truth = scene(1)
     assert (Segmenter.from_bytes(model).segment(picture).labels == truth).mean() > 0.9
     assert len(model) < 6_000_000
@@ -73,13 +78,13 @@ def test_the_real_backbone_learns_and_fits_the_size_limit(tiny_data, quick_optio
 @real_weights
 def test_few_views_get_the_shallow_layers(scene, quick_options, in_memory):
     dataset = in_memory(["sky", "grass", "brick"], [scene(1)])
-    model = train(dataset, quick_options("pretrained-fast", stumps=0, network_pools=1), progress=False)
+    model = train(dataset, quick_options("pretrained-fast", stumps=0, network_pools=1))
     (network,) = Segmenter.from_bytes(model).model.terms
     assert [len(matrix) for matrix in network.projections] == [32, 64, 64]  # blocks 0.1, 1.1, and the mean
 
 
 def test_with_no_network_the_error_says_what_to_do(tmp_path):
-    program = "from textond.trainer.learning.network.mobilenet import fetch_weights; fetch_weights()"
+    program = "from textond.trainer.learning.network.mobilenet import WEIGHTS; WEIGHTS.fetch()"
     environment = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
     assert "InputError: cannot download" in done.stderr and "--weights FILE" in done.stderr
@@ -88,4 +93,13 @@ def test_with_no_network_the_error_says_what_to_do(tmp_path):
 def test_other_weights_are_refused(tmp_path):
     (tmp_path / "wrong.safetensors").write_bytes(b"something else")
     with pytest.raises(InputError, match=r"wrong\.safetensors does not hold"):
-        mobilenet.build_backbone(tmp_path / "wrong.safetensors", ["2.5"])
+        network_backbone(choose_options("pretrained", weights=tmp_path / "wrong.safetensors"))
+
+
+def test_a_download_that_differs_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "model.safetensors").write_bytes(b"altered")
+    monkeypatch.setattr(
+        "huggingface_hub.try_to_load_from_cache", lambda *_: str(tmp_path / "model.safetensors")
+    )
+    with pytest.raises(InputError, match="its checksum differs"):
+        mobilenet.WEIGHTS.fetch()

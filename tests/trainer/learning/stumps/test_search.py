@@ -5,8 +5,7 @@ import pytest
 from scipy import special
 
 from textond.pipeline.scores import IMPOSSIBLE, pad_classes
-from textond.trainer.learning.network import learner as network_head
-from textond.trainer.learning.pictures import draw_pixels
+from textond.trainer.learning.pictures import Picture
 from textond.trainer.learning.stumps import boosters, boosting, search
 from textond.trainer.learning.stumps.shape_filters import NO_FILTERS, draw_filters
 
@@ -112,10 +111,12 @@ def test_pixels_are_drawn_by_weight_and_a_thin_stroke_is_found(rng):
     labels[7, 3:33], labels[20:50, 40:50] = 1, 0
     weights = np.zeros(256)
     weights[:2] = 1, 10
-    places, drawn = draw_pixels(labels, weights, rng.random(200))
+    places, drawn = Picture(None, labels).draw(weights, 200, rng)
     np.testing.assert_array_equal(labels[tuple(places.T)], drawn)
     assert np.bincount(drawn).tolist() == [100, 100]
-    assert len(draw_pixels(labels * 0 + 255, weights, rng.random(9))[1]) == 0
+    assert len(Picture(None, labels * 0 + 255).draw(weights, 9, rng)[1]) == 0
+    doubted = np.where(labels == 1, 1 / 3, 1).astype(np.float32)
+    assert np.bincount(Picture(None, labels, doubted).draw(weights, 200, rng)[1]).tolist() == [150, 50]
 
 
 @pytest.mark.parametrize("longest", [1, 5, 60])
@@ -125,14 +126,3 @@ def test_candidate_rectangles_stay_within_their_reach(rng, longest):
         filters = draw_filters(2000, np.full(10, 0.1), longest, filters, rng)
         sides = filters.rectangles[:, 2:] - filters.rectangles[:, :2]
         assert (sides.min(), sides.max()) == (1, longest) and np.abs(filters.rectangles).max() <= longest + 1
-
-
-def test_adam_matches_a_naive_twin(rng):
-    state = np.zeros((3, 50), np.float32)
-    values, mean, square = np.zeros((3, 50))
-    for step in range(1, 6):
-        gradient = rng.standard_normal(50, np.float32)
-        network_head._adam(state, gradient, 0.01, 0.5, step)
-        mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
-        values = values * 0.995 - 0.01 * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step))
-    np.testing.assert_allclose(state[0], values, atol=1e-4)

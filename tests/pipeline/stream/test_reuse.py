@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 
 from textond.pipeline import Segmenter
-from textond.pipeline import stream as reuse
+from textond.pipeline.stopwatch import Stopwatch
+from textond.pipeline.stream import changes, reuse
+from textond.pipeline.terms.evidence import Update
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +34,7 @@ def test_a_still_scene_is_reused_until_its_labels_are_too_old(segmenter, picture
 
 def test_a_slow_camera_is_refreshed_by_the_clock(segmenter, picture):
     now = [0.0]
-    stream, shares = reuse.Stream(segmenter, lambda: now[0]), []
+    stream, shares = reuse.Stream(segmenter.stages, lambda: now[0]), []
     for now[0] in (0.0, reuse.MAX_SECONDS - 1, reuse.MAX_SECONDS):
         shares.append(stream.segment(picture).recomputed)
     assert shares == [1, 0, 1]
@@ -65,13 +67,30 @@ def test_a_new_object_appears_at_once_and_leaves_at_once(segmenter, scene, thick
 def test_recomputed_cells_get_the_scores_of_a_fresh_frame_nearby(segmenter, picture):
     changed = picture.copy()
     changed[40:60, 40:60] = 255 - changed[40:60, 40:60]
-    earlier, frame, fresh = (segmenter.prepare(bgr) for bgr in (picture, changed, changed))
-    segmenter.scores(earlier)
-    frame.texton_maps = earlier.texton_maps
-    frame.wanted[:], frame.wanted[:28, :28] = False, True
-    np.testing.assert_allclose(
-        segmenter.scores(frame)[:28, :28], segmenter.scores(fresh)[:28, :28], atol=1e-4
-    )
+    stages, watch = segmenter.stages, Stopwatch()
+    earlier, frame = (stages.prepare(bgr, watch) for bgr in (picture, changed))
+    wanted = np.zeros((frame.rows, frame.columns), bool)
+    wanted[:28, :28] = True
+    updates = [Update(wanted, said and said.memory) for said in stages.evidence(earlier, watch)]
+    updated, fresh = (stages.evidence(frame, watch, each)[0].scores for each in (updates, None))
+    np.testing.assert_allclose(updated[wanted], fresh[wanted], atol=1e-4)
+
+
+def test_a_step_in_white_balance_is_labelled_afresh(segmenter, picture):
+    stream, warmer = segmenter.stream(), np.clip(picture + np.array([-16, 0, 6]), 0, 255).astype(np.uint8)
+    before, after = (cv2.cvtColor(each, cv2.COLOR_BGR2GRAY).mean() for each in (picture, warmer))
+    assert abs(before - after) < 0.5
+    stream.segment(picture)
+    assert_fresh(segmenter, stream.segment(warmer), warmer)
+
+
+def test_an_object_that_fades_in_is_followed(segmenter, picture):
+    stream, shares = segmenter.stream(), []
+    for step in range(9):
+        faded = picture.copy()
+        faded[8:24, 8:24] -= np.uint8(2 * step)
+        shares.append(stream.segment(faded).recomputed)
+    assert np.flatnonzero(shares).tolist() == [0, 4, 8]
 
 
 def test_drift_light_size_and_motion_force_a_refresh(segmenter, picture):
@@ -123,11 +142,15 @@ def test_change_detection_matches_a_naive_twin(delta):
     new = np.clip(old + rng.laplace(0, 30 / (1 + delta), old.shape), 0, 255).astype(np.uint8)
     grey, old_grey = (cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY) for bgr in (new, old))
     steps = (grey.astype(int) - old_grey).reshape(5, delta, 37, delta)
-    colour_steps = cv2.absdiff(new, old).max(axis=2).reshape(steps.shape)
-    expected = ((abs(steps) >= 20) | (colour_steps >= reuse.COLOUR_CHANGE)).any(axis=(1, 3))
-    changed, drift = reuse._compare(new, old, grey, old_grey, delta)
+    colour_steps = (new.astype(int) - old).reshape(*steps.shape, 3)
+    means = abs(colour_steps.mean(axis=(1, 3)))
+    expected = ((abs(steps) >= 20) | (abs(colour_steps).max(axis=4) >= changes.COLOUR_CHANGE)).any(
+        axis=(1, 3)
+    )
+    expected |= means.max(axis=2) >= changes.MEAN_CHANGE * max(1, 4 / delta)
+    changed, drift = changes.compare(new, old, grey, old_grey, delta)
     np.testing.assert_array_equal(changed, expected)
-    assert drift == pytest.approx(abs(steps.mean(axis=(1, 3)))[~expected].mean())
+    assert drift == pytest.approx(means[~expected].mean(axis=0).max())
     across = np.diff(grey[delta // 2 :: delta].astype(int))
     kept = ~expected.repeat(delta, axis=1)[:, 1:]
-    assert reuse._detail(grey, changed, delta) == pytest.approx(abs(across).clip(max=8)[kept].mean())
+    assert changes.fine_detail(grey, changed, delta) == pytest.approx(abs(across).clip(max=8)[kept].mean())

@@ -1,4 +1,4 @@
-"""How unlike the training pictures a frame is: night, infrared, fog, a covered lens, another shape."""
+"""How unlike the training pictures a frame's light is: night, infrared, fog, a covered lens."""
 
 import numpy as np
 
@@ -7,14 +7,22 @@ from textond.pipeline.frame import Frame
 from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.model.schema import Familiar
 
+_COMPLAINTS = (  # of each statistic: too low, too high
+    ("is much darker", "is much brighter"),
+    ("has much less contrast", "has much more contrast"),
+    ("has much less detail", "has much more detail"),
+    ("has much less colour", "has much more colour"),
+    ("has much deeper shadows", "is much hazier"),
+)
+
 
 def statistics(frame: Frame) -> F32:
-    """The logarithms of the measures that `model.STATISTICS` names."""
-    return _statistics(frame.shrunk(8), frame.width / frame.height)
+    """The logarithms of the measures that `schema.STATISTICS` names."""
+    return _statistics(frame.shrunk(8))
 
 
 @kernel
-def _statistics(bgr: U8, aspect: float) -> F32:
+def _statistics(bgr: U8) -> F32:
     rows, columns, _ = bgr.shape
     count = rows * columns
     grey = np.empty((rows, columns), np.int32)
@@ -39,19 +47,22 @@ def _statistics(bgr: U8, aspect: float) -> F32:
         seen += darkest[shadows]
         shadows += 1
     # Each offset is the level under which that measure is mostly noise.
-    measures = (mean + 5, contrast + 2, detail / count + 1, colourfulness + 0.5, shadows + 40.0, aspect)
+    measures = (mean + 5, contrast + 2, detail / count + 1, colourfulness + 0.5, shadows + 40.0)
     logarithms: F32 = np.log(np.array(measures)).astype(np.float32)
     return logarithms
 
 
-def novelty(measured: F32, familiar: Familiar) -> float:
-    """0 inside the training range; 1 where some statistic lies a whole margin outside it."""
-    return float(_excess(measured, familiar.low, familiar.high, familiar.margin))
+def excess(measured: F32, familiar: Familiar) -> tuple[float, str]:
+    """How many margins the worst statistic lies outside the training range, and that in words."""
+    worst, index, too_high = _worst(measured, familiar.low, familiar.high, familiar.margin)
+    return worst, f"the picture {_COMPLAINTS[index][too_high]} than any that the model learnt from"
 
 
 @kernel
-def _excess(measured: F32, low: F32, high: F32, margin: F32) -> float:
-    worst = 0.0
+def _worst(measured: F32, low: F32, high: F32, margin: F32) -> tuple[float, int, bool]:
+    worst, found = 0.0, 0
     for index in range(len(measured)):
-        worst = max(worst, max(low[index] - measured[index], measured[index] - high[index]) / margin[index])
-    return worst
+        beyond = max(low[index] - measured[index], measured[index] - high[index]) / margin[index]
+        if beyond > worst:
+            worst, found = beyond, index
+    return worst, found, measured[found] > high[found]

@@ -1,0 +1,1 @@
+"""Evidence from single pixels, for things that are thinner than a cell."""

@@ -1,0 +1,1 @@
+"""How far a frame's labels can be believed: confidence, margins, and when not to act on them."""

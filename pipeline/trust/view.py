@@ -1,0 +1,87 @@
+"""Whether a fixed camera still shows the view that it was trained on, and which parts of it are no class."""
+
+from typing import cast
+
+import cv2
+import numpy as np
+
+from textond.pipeline.arrays import F32, U8, Mask
+from textond.pipeline.frame import Frame, resize_picture
+from textond.pipeline.jit.kernel_cache import kernel
+from textond.pipeline.model.schema import VIEW_SHAPE, View
+
+_ROWS, _COLUMNS = VIEW_SHAPE
+_SAME_ASPECT = 1.05
+
+
+def thumbnail(frame: Frame) -> U8:
+    """The frame at twice VIEW_SHAPE, whatever its aspect ratio."""
+    factor = 4 if frame.width >= 7 * _COLUMNS else 2
+    unpadded = frame.shrunk(factor)[: max(1, frame.height // factor), : max(1, frame.width // factor)]
+    return np.ascontiguousarray(resize_picture(unpadded, 2 * _ROWS, 2 * _COLUMNS))
+
+
+@kernel
+def edge_directions(small: U8) -> F32:
+    """(*VIEW_SHAPE, 2), of unit length: the direction of the edges in each place of a `thumbnail`.
+
+    Angles are doubled and strengths saturate, so an edge keeps its vector when the light fades or reverses.
+    """
+    height, width, _ = small.shape
+    grey = np.empty((height, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            grey[y, x] = np.float32(small[y, x, 0]) + np.float32(small[y, x, 1]) + np.float32(small[y, x, 2])
+    vectors = np.zeros((2, height, width), np.float32)
+    for y in range(1, height - 1):
+        for x in range(1, width - 1):
+            dx, dy = grey[y, x + 1] - grey[y, x - 1], grey[y + 1, x] - grey[y - 1, x]
+            noise = np.float32(6) + np.float32(0.05) * grey[y, x]
+            scale = np.float32(1) / (dx * dx + dy * dy + noise * noise)
+            vectors[0, y, x], vectors[1, y, x] = (dx * dx - dy * dy) * scale, np.float32(2) * dx * dy * scale
+    out = np.empty((height // 2, width // 2, 2), np.float32)
+    for part in range(2):
+        own = vectors[part]
+        usual = np.float32(4) * own.mean()  # most scenes have more level edges than slanted ones
+        for y in range(height // 2):
+            for x in range(width // 2):
+                upper = own[2 * y, 2 * x] + own[2 * y, 2 * x + 1]
+                out[y, x, part] = upper + own[2 * y + 1, 2 * x] + own[2 * y + 1, 2 * x + 1] - usual
+    out /= np.sqrt((out * out).sum()) + np.float32(1e-6)
+    return out
+
+
+def likeness(edges: F32, expected: F32) -> float:
+    """The correlation of two maps of edge directions."""
+    return float(
+        np.vdot(edges, expected) / (np.sqrt(np.vdot(edges, edges) * np.vdot(expected, expected)) + 1e-9)
+    )
+
+
+def likeness_to_view(small: U8, aspect: float, view: View) -> float:
+    """A sub-stream of another aspect ratio may be the view squeezed or its middle cut out. Both match."""
+    edges, ratio = edge_directions(small), aspect / view.aspect
+    squeezed = likeness(edges, view.edges)
+    if 1 / _SAME_ASPECT < ratio < _SAME_ASPECT:
+        return squeezed
+    across, down = min(ratio, 1), min(1 / ratio, 1)
+    cut_out = likeness(edges, _middle(view.edges, across, down))
+    return max(squeezed, cut_out, likeness(_middle(edges, down, across), view.edges))
+
+
+def _middle(edges: F32, across: float, down: float) -> F32:
+    zoom = np.array([[across, 0, (1 - across) * (_COLUMNS - 1) / 2], [0, down, (1 - down) * (_ROWS - 1) / 2]])
+    return cast(
+        F32, cv2.warpAffine(edges, zoom, (_COLUMNS, _ROWS), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    )
+
+
+def colours_of(small: U8) -> U8:
+    """(*VIEW_SHAPE, 3): the mean colour in each place of a `thumbnail`."""
+    return resize_picture(small, _ROWS, _COLUMNS)
+
+
+def classless_pixels(small: U8, view: View, height: int, width: int) -> Mask:
+    """The pixels in places that belong to no class, and that still look as they did in training."""
+    unchanged = cv2.inRange(colours_of(small), view.darkest, view.lightest)
+    return np.asarray(cv2.resize(unchanged, (width, height)) > 127)

@@ -1,0 +1,43 @@
+"""The working size and the grid, from how fine the labelled shapes are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from textond.pipeline.arrays import U8
+from textond.pipeline.frame import resize_labels, working_shape
+from textond.trainer.datasets import Sample
+from textond.trainer.evaluation.scores import Scores, confusion
+from textond.trainer.learning.options import Options
+
+# Thumbnails are enlarged to this: the filters and the grid would swallow their details.
+SMALLEST_WORKING_SIZE = 192
+_LOOKED_AT = 8  # pictures
+_ENOUGH_IN_CELLS = 85.0  # the IoU that the weakest class keeps on the grid, if the working size is enough
+
+
+def fit_resolution(options: Options, samples: Sequence[Sample], classes: int) -> Options:
+    """The pictures' own size up to `working_size`, and on up to `finest_size` if their shapes are fine."""
+    typical = max(int(np.median([max(sample.size) for sample in samples])), SMALLEST_WORKING_SIZE)
+    size, finest = min(typical, options.working_size), min(typical, options.finest_size)
+    if finest > size and "working_size" not in options.given:
+        maps = [sample.load()[1] for sample in samples[:: -(-len(samples) // _LOOKED_AT)]]
+        if surviving_iou(maps, size // options.delta, classes) < _ENOUGH_IN_CELLS:
+            size = finest
+    return replace(options, working_size=size)
+
+
+def surviving_iou(maps: Sequence[U8], size: int, classes: int) -> float:
+    """The weakest class's IoU with itself, once the label maps have been shrunk to `size` and enlarged again.
+
+    Unlabelled pixels do not count, so strokes, which have no borders between classes, lose nothing.
+    """
+    shrunk = [
+        resize_labels(labels, *working_shape(labels.shape[0], labels.shape[1], size)) for labels in maps
+    ]
+    pairs = zip(maps, shrunk, strict=True)
+    matrix = np.sum(
+        [confusion(full, resize_labels(small, *full.shape), classes) for full, small in pairs], axis=0
+    )
+    return float(np.nanmin([*Scores(matrix).iou, 100.0]))

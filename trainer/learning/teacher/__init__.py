@@ -1,0 +1,1 @@
+"""Learning the teacher: two small heads on a frozen self-supervised backbone."""
