@@ -80,9 +80,7 @@ def test_export_from_strokes_on_one_picture(tmp_path, scene):
         shapes += [{"label": name, "shape_type": "point", "points": [spot]} for spot in spots]
     cv2.imwrite(tmp_path / "a.png", bgr)
     (tmp_path / "a.json").write_text(json.dumps({"imagePath": "a.png", "shapes": shapes}))
-    assert (
-        "No accuracy was measured" in trainer("export", tmp_path, "-o", tmp_path / "a.model", *QUICK).output
-    )
+    assert "Not measured" in trainer("export", tmp_path, "-o", tmp_path / "a.model", *QUICK).output
     segmenter = Segmenter.load(tmp_path / "a.model")
     names = np.array(segmenter.classes)[segmenter.segment(bgr).labels]
     assert (names == np.array(["sky", "grass", "brick"])[labels]).mean() > 0.8
