@@ -17,8 +17,8 @@ from daemon_common import NO_REUSE, milliseconds, panning, running
 from tables import heading, row
 
 from textond.client import Client, Sender, Subscriber
-from textond.daemon.sources.pace import Pace
 from textond.pipeline import Segmenter
+from textond.pipeline.sources.pace import Pace
 
 
 @contextlib.contextmanager

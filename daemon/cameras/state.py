@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from textond.client.protocol import Fields, FrameError
-from textond.daemon.cameras.cadence import Cadence
-from textond.daemon.cameras.rules import UNKNOWN, RuleState, rule_value
 from textond.daemon.config.settings import Plan, Settings
 from textond.daemon.logs import log
 from textond.daemon.workers.tasks import Outcome
+from textond.pipeline.rules.cadence import Cadence
+from textond.pipeline.rules.state import UNKNOWN, RuleState, rule_value
 
 OK, UNFAMILIAR, FROZEN, SILENT = STATUSES = "ok", "unfamiliar", "frozen", "silent"
 

@@ -86,7 +86,7 @@ def _stream(daemon: "LocalDaemon", photograph: "U8", seconds: float | None) -> t
     """Pan over the photograph, print how the daemon kept up, and return the last frame and its result."""
     from textond.client import Sender, Subscriber
     from textond.daemon.cli.demo_scene import FRAME_HEIGHT, FRAME_WIDTH, panning_view
-    from textond.daemon.sources.pace import Pace
+    from textond.pipeline.sources.pace import Pace
 
     latencies, pace = [], Pace(_FPS)
     with Subscriber(daemon.address("labels")) as results, Sender("demo", daemon.address("frames")) as camera:

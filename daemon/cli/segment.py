@@ -97,9 +97,9 @@ def segment(
 def _rules(camera: "CameraConfig | None", classes: Sequence[str]) -> "Rules | None":
     if camera is None or not camera.rules:
         return None
-    from textond.daemon.cameras.replay import RuleReplay
+    from textond.pipeline.rules.replay import RuleReplay
 
-    rules = RuleReplay(camera, classes)
+    rules = RuleReplay(camera.rules, classes, camera.max_doubt)
     for name in sorted(camera.rules.keys() - rules.names):
         click.echo(f"Rule {name!r} is left out: it names a class that this model lacks.", err=True)
     return rules

@@ -69,7 +69,7 @@ def send(
     from textond.client import Sender
     from textond.daemon.config.reading import load_config
     from textond.daemon.logs import log, start_logging
-    from textond.daemon.sources.addresses import default_camera_name
+    from textond.pipeline.sources.addresses import default_camera_name
 
     start_logging()
     config = load_config(config_path)
@@ -106,7 +106,7 @@ def _feed(name: str, inputs: Sequence[str], settings: "CameraConfig", credential
     """The frames of `inputs`, or without any, of the camera's configured source."""
     from textond.client import protocol
     from textond.daemon.config.schema import password
-    from textond.daemon.sources.addresses import is_live, with_login
+    from textond.pipeline.sources.addresses import is_live, with_login
 
     if not protocol.is_camera_name(name):
         raise InputError(f"give --camera a name of 1 to {protocol.MAX_CAMERA_BYTES} bytes")
@@ -117,18 +117,18 @@ def _feed(name: str, inputs: Sequence[str], settings: "CameraConfig", credential
     if (live or follow) and len(inputs) > 1:
         raise click.UsageError("each device, stream or followed folder is a camera of its own")
     if live:
-        from textond.daemon.sources.live import live_frames
+        from textond.pipeline.sources.live import live_frames
 
         source = with_login(inputs[0], settings.username, password(settings.password, credential))
         frames = live_frames(source, settings.fps, ca_file=settings.ca_file, name=configured and name)
         return _Feed(name, frames, is_live=True)
     if follow:
-        from textond.daemon.sources.folder import arriving_frames
+        from textond.pipeline.sources.folder import arriving_frames
 
         if not (folder := Path(inputs[0])).is_dir():
             raise InputError(f"{folder} is not a folder")
         return _Feed(name, arriving_frames(folder, settings.fps, settings.silent_after or _NEWEST_AT_START))
-    from textond.daemon.sources.files import recorded_frames
+    from textond.pipeline.sources.files import recorded_frames
 
     unreadable: set[Path] = set()
     recorded = recorded_frames([Path(each) for each in inputs], settings.fps, unreadable, loop=settings.loop)

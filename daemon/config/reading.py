@@ -11,8 +11,9 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from textond.daemon.config.schema import Config, Section
+from textond.daemon.config.schema import Config
 from textond.pipeline.errors import InputError
+from textond.pipeline.rules.schema import Section
 
 _PLAINER = {
     "missing": "this key is required",

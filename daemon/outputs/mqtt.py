@@ -8,11 +8,11 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from textond.daemon.cameras.rules import OFF, ON
 from textond.daemon.cameras.state import OK, UNFAMILIAR, Camera
 from textond.daemon.config.settings import Broker
 from textond.daemon.logs import log
 from textond.daemon.state_folder import remembered_host_name
+from textond.pipeline.rules.state import OFF, ON
 
 _UNKNOWN = "None"  # Home Assistant's word for it
 

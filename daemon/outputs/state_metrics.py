@@ -9,9 +9,9 @@ from pathlib import Path
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from textond.daemon.cameras.rules import ON, UNKNOWN
 from textond.daemon.cameras.state import OK, STATUSES, UNFAMILIAR, Counts
 from textond.daemon.snapshot import CameraSnapshot, Snapshot
+from textond.pipeline.rules.state import ON, UNKNOWN
 
 _MEANINGS = {
     "frames_received_total": "Live frames that arrived",

@@ -8,15 +8,13 @@ from http import HTTPStatus
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from textond.daemon.config import addresses
-
-_FORWARDING_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
+from textond.pipeline.web.access import is_from_this_host
 
 
 def refusal(request: Request, password: str | None) -> Response | None:
     """The answer to a request that may not see the page, or None if it may."""
     if password is None:
-        if _is_from_this_host(request):
+        if is_from_this_host(request):
             return None
         reason = "The live page answers on loopback only, unless http.password is set in the config.\n"
         return PlainTextResponse(reason, HTTPStatus.FORBIDDEN)
@@ -26,14 +24,3 @@ def refusal(request: Request, password: str | None) -> Response | None:
             return None
     challenge = {"WWW-Authenticate": 'Basic realm="textond", charset="UTF-8"'}
     return PlainTextResponse("A password is needed.\n", HTTPStatus.UNAUTHORIZED, challenge)
-
-
-def _is_from_this_host(request: Request) -> bool:
-    # The Host header stops a web site whose name has been pointed at 127.0.0.1.
-    try:
-        named, _ = addresses.split_host(request.headers.get("Host", ""))
-    except ValueError:
-        return False
-    if request.client is None or any(name in request.headers for name in _FORWARDING_HEADERS):
-        return False
-    return addresses.is_loopback(request.client.host) and addresses.is_loopback(named)

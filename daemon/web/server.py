@@ -10,16 +10,11 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from textond.daemon.config import addresses
 from textond.pipeline.errors import InputError
+from textond.pipeline.host import addresses
+from textond.pipeline.web.access import SAFETY_HEADERS
 
 MOST_CONNECTIONS = 128
-_SAFETY_HEADERS = [
-    ("Cache-Control", "no-store"),
-    ("Content-Security-Policy", "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'self'"),
-    ("Cross-Origin-Resource-Policy", "same-origin"),
-    ("X-Content-Type-Options", "nosniff"),
-]
 
 
 def start_http(app: ASGIApp, listen: str, cleanup: contextlib.ExitStack) -> str:
@@ -42,7 +37,7 @@ def start_http(app: ASGIApp, listen: str, cleanup: contextlib.ExitStack) -> str:
         ws="none",
         lifespan="off",
         backlog=MOST_CONNECTIONS,
-        headers=_SAFETY_HEADERS,
+        headers=SAFETY_HEADERS,
         proxy_headers=False,  # the page's guard needs the peer's true address
         log_config=None,
         access_log=False,

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from textond.daemon.sources.addresses import default_camera_name, public_name, with_login
+from textond.pipeline.sources.addresses import default_camera_name, public_name, with_login
 
 
 @pytest.mark.parametrize(

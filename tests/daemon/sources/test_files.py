@@ -7,8 +7,8 @@ import av
 import numpy as np
 import pytest
 
-from textond.daemon.sources import files, thinning
 from textond.pipeline.media.video import Video
+from textond.pipeline.sources import files, thinning
 
 
 def encode(path, times, keys):

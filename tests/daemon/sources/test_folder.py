@@ -6,7 +6,7 @@ import time
 import cv2
 import pytest
 
-from textond.daemon.sources.folder import FolderWatch
+from textond.pipeline.sources.folder import FolderWatch
 
 
 @pytest.fixture

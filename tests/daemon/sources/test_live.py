@@ -19,9 +19,9 @@ import cv2
 import pytest
 import trustme
 
-from textond.daemon.sources import live
-from textond.daemon.sources.addresses import with_login
-from textond.daemon.sources.live import live_frames
+from textond.pipeline.sources import live
+from textond.pipeline.sources.addresses import with_login
+from textond.pipeline.sources.live import live_frames
 
 PASSWORD = "hunter2 @/#%"
 LOGIN = base64.b64encode(f"viewer:{PASSWORD}".encode())

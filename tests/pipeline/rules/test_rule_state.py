@@ -1,7 +1,7 @@
 import pytest
 
-from textond.daemon.cameras.rules import RuleState, rule_value
-from textond.daemon.config.schema import Rule
+from textond.pipeline.rules.schema import Rule
+from textond.pipeline.rules.state import RuleState, rule_value
 from textond.pipeline.zones.polygons import Shares
 
 

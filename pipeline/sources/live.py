@@ -1,5 +1,6 @@
 """Devices and network cameras, read without pause and opened again after each stall or drop."""
 
+import logging
 import ssl
 import time
 from collections.abc import Generator, Iterator
@@ -11,15 +12,16 @@ import cv2
 import httpx2
 import numpy as np
 
-from textond.daemon.logs import log
-from textond.daemon.sources.addresses import public_name
-from textond.daemon.sources.http_camera import OtherMedia, http_frames
-from textond.daemon.sources.pace import Pace
-from textond.daemon.sources.thinning import Thinner
-from textond.daemon.sources.tls import establish_trust, load_context, uses_tls
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
 from textond.pipeline.media.ffmpeg import picture_stream
+from textond.pipeline.sources.addresses import public_name
+from textond.pipeline.sources.http_camera import OtherMedia, http_frames
+from textond.pipeline.sources.pace import Pace
+from textond.pipeline.sources.thinning import Thinner
+from textond.pipeline.sources.tls import establish_trust, load_context, uses_tls
+
+log = logging.getLogger("textond")
 
 STALL_SECONDS = 10.0
 

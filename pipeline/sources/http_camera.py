@@ -1,5 +1,6 @@
 """Snapshots and MJPEG streams over HTTP, with Basic or Digest logins."""
 
+import logging
 import ssl
 import time
 from collections.abc import Iterator
@@ -9,11 +10,12 @@ from itertools import chain
 import av
 import httpx2
 
-from textond.daemon.logs import log
-from textond.daemon.sources.pace import Pace
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
 from textond.pipeline.media.images import decode_image
+from textond.pipeline.sources.pace import Pace
+
+log = logging.getLogger("textond")
 
 _MOST_SNAPSHOT_BYTES = 128 << 20
 _MOST_SNAPSHOTS_PER_SECOND = 2.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from textond.daemon.config.schema import Rule
+from textond.pipeline.rules.schema import Rule
 from textond.pipeline.zones.polygons import Shares
 
 ON, OFF, UNKNOWN = "on", "off", "unknown"

@@ -1,20 +1,22 @@
 """Plays videos and pictures as if a camera were sending them."""
 
 import itertools
+import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from textond.daemon.logs import log
-from textond.daemon.sources.pace import Pace
-from textond.daemon.sources.thinning import Thinner
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
 from textond.pipeline.media.ffmpeg import frame_rate, open_file
 from textond.pipeline.media.images import read_image
 from textond.pipeline.media.inputs import list_inputs
 from textond.pipeline.media.video_index import Timeline, packets
+from textond.pipeline.sources.pace import Pace
+from textond.pipeline.sources.thinning import Thinner
+
+log = logging.getLogger("textond")
 
 PICTURES_PER_SECOND = 10.0
 _MOST_CATCH_UP = 0.5  # seconds; after a longer hold-up, playing goes on from there

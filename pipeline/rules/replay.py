@@ -1,27 +1,35 @@
 """A camera's rules, played over recorded frames as the daemon would have judged them live."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from textond.daemon.cameras.cadence import Cadence
-from textond.daemon.cameras.rules import RuleState, rule_value
-from textond.daemon.config.schema import CameraConfig
 from textond.pipeline.batch.series import Reading
+from textond.pipeline.rules.cadence import Cadence
+from textond.pipeline.rules.schema import Rule
+from textond.pipeline.rules.state import RuleState, rule_value
+
+
+class _RecordedTiming(NamedTuple):
+    """A recording has a cadence of its own, often far slower than the live camera's."""
+
+    max_doubt: float | None
+    fps: None = None
+    silent_after: None = None
+    frozen_after: None = None
 
 
 class RuleReplay:
     """Those of a camera's rules whose classes the model has."""
 
-    def __init__(self, camera: CameraConfig, classes: Sequence[str]) -> None:
-        # An archive has a cadence of its own, often far slower than the live camera's.
-        self._camera = camera.model_copy(update={"fps": None, "silent_after": None})
-        self._classes = classes
-        self.names = [
-            name for name, rule in camera.rules.items() if {*rule.classes, *rule.out_of} <= set(classes)
-        ]
+    def __init__(
+        self, rules: Mapping[str, Rule], classes: Sequence[str], max_doubt: float | None = None
+    ) -> None:
+        self._rules, self._classes, self._timing = rules, classes, _RecordedTiming(max_doubt)
+        self.names = [name for name, rule in rules.items() if {*rule.classes, *rule.out_of} <= set(classes)]
 
     def states(self, readings: Iterable[Reading]) -> Iterator[list[str]]:
         """Each rule's state after each reading."""
-        cadence, rules = Cadence(self._camera), [RuleState(self._camera.rules[name]) for name in self.names]
+        cadence, rules = Cadence(self._timing), [RuleState(self._rules[name]) for name in self.names]
         previous = None
         for now, shares in readings:
             for state in rules:

@@ -1,8 +1,7 @@
 """A camera's rhythm, learnt from its frames: when it counts as silent, and when as frozen."""
 
 from collections import deque
-
-from textond.daemon.config.schema import CameraConfig
+from typing import Protocol
 
 _GAPS_KEPT = 16
 _GAPS_TO_SPOT_AN_OUTAGE = 4
@@ -15,6 +14,22 @@ _LEAST_DOUBT = 120.0
 # A camera that has sent one picture and no second is more likely slow than dead.
 _FIRST_SILENCE = 600.0
 _REPEATS_TO_FREEZE = 2  # a sender that restarts may send its last picture once more
+
+
+class Timing(Protocol):
+    """The keys of a camera's config that overrule what is learnt. None leaves it to the cadence."""
+
+    @property
+    def fps(self) -> float | None: ...
+
+    @property
+    def silent_after(self) -> float | None: ...
+
+    @property
+    def frozen_after(self) -> float | None: ...
+
+    @property
+    def max_doubt(self) -> float | None: ...
 
 
 class _Interval:
@@ -37,7 +52,7 @@ class _Interval:
 class Cadence:
     """How often one camera's frames come and change. A limit in the config wins over a learnt one."""
 
-    def __init__(self, config: CameraConfig) -> None:
+    def __init__(self, config: Timing) -> None:
         self.config = config
         self._frames, self._changes = _Interval(), _Interval()
         self._fingerprint: int | None = None

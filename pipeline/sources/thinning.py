@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import av
 from av.video.stream import VideoStream
 
-from textond.daemon.sources.pace import Pace
 from textond.pipeline.arrays import U8
 from textond.pipeline.media.ffmpeg import Converter, decode
+from textond.pipeline.sources.pace import Pace
 
 # In intervals of the wanted rate: the gap between key frames that will do, and when the next is overdue.
 _KEY_GAP, _KEY_OVERDUE = 1.1, 1.5

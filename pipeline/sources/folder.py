@@ -1,17 +1,19 @@
 """Follows a folder that a camera uploads its pictures to."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from textond.daemon.logs import log
-from textond.daemon.sources.pace import Pace
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
 from textond.pipeline.media.images import IMAGE_SUFFIXES, read_image, walk
 from textond.pipeline.media.inputs import is_thumbnail
+from textond.pipeline.sources.pace import Pace
+
+log = logging.getLogger("textond")
 
 _POLL_SECONDS = 0.3  # not a whole second, or each look could meet the same camera in mid-write
 _FILES_PER_SECOND = 2000  # a large archive is listed less often
