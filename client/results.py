@@ -45,6 +45,9 @@ class Result(_Message):
     zones: dict[str, dict[str, Any]]
     rules: dict[str, dict[str, Any]]
     timings: dict[str, float]
+    margin: float | None  # None from a daemon that gives no margins
+    reason: str | None
+    teacher_age: float | None
 
     @cached_property
     def labels(self) -> NDArray[np.uint8]:
@@ -78,3 +81,4 @@ class Event(_Message):
     value: float | None
     time: float
     number: int | None  # counts the camera's events from 1; None from a daemon that does not number them
+    reason: str | None  # for a status other than "ok"

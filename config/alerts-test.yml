@@ -60,7 +60,20 @@ tests:
         eval_time: 12m
         exp_alerts:
           - exp_labels: {instance: a, severity: warning, camera: drive, status: unfamiliar}
-            exp_annotations: {summary: "Camera drive on a sees nothing that its model knows"}
+            exp_annotations: {summary: "Camera drive on a sends frames that its model cannot be trusted on"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'textond_camera_teacher_age_seconds{instance="a",camera="drive"}', values: 200x15}
+      - {series: 'textond_camera_last_frame_timestamp_seconds{instance="a",camera="drive"}', values: 0+60x15}
+      - {series: 'textond_camera_teacher_age_seconds{instance="b",camera="drive"}', values: 200+60x15}
+      - {series: 'textond_camera_last_frame_timestamp_seconds{instance="b",camera="drive"}', values: -200x15}
+    alert_rule_test:
+      - alertname: TextondTeacherBehind
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning, camera: drive}
+            exp_annotations: {summary: "Camera drive on a is seldom checked by its teacher"}
 
   - interval: 1m
     input_series:

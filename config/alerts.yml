@@ -36,7 +36,15 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Camera {{ $labels.camera }} on {{ $labels.instance }} sees nothing that its model knows"
+          summary: "Camera {{ $labels.camera }} on {{ $labels.instance }} sends frames that its model cannot be trusted on"
+
+      # A silent or slow camera's check is as old as its picture, so this counts from the last frame.
+      - alert: TextondTeacherBehind
+        expr: textond_camera_teacher_age_seconds - (time() - textond_camera_last_frame_timestamp_seconds) > 120
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} on {{ $labels.instance }} is seldom checked by its teacher"
 
       - alert: TextondFramesRejected
         expr: sum by (instance, camera, reason) (rate(textond_frames_rejected_total[5m])) > 0

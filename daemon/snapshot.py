@@ -16,6 +16,8 @@ class CameraSnapshot:
     name: str
     plan: Plan
     status: str
+    reason: str | None
+    margin: float | None
     counts: Counts
     pending: int  # frames that are waiting or being labelled
     age: float | None  # seconds since its latest result
@@ -31,6 +33,8 @@ class CameraSnapshot:
             name=camera.name,
             plan=camera.plan,
             status=camera.status,
+            reason=camera.reason,
+            margin=camera.margin,
             counts=camera.counts.copy(),
             pending=pending,
             age=None if camera.last_result is None else now - camera.last_result,

@@ -10,6 +10,7 @@ from textond.client.protocol import Fields, FrameError
 from textond.daemon.config.settings import Plan, Settings
 from textond.daemon.logs import log
 from textond.daemon.workers.tasks import Outcome
+from textond.pipeline.result import is_unfamiliar
 from textond.pipeline.rules.cadence import Cadence
 from textond.pipeline.rules.state import UNKNOWN, RuleState, rule_value
 
@@ -21,18 +22,25 @@ _BAR_SECONDS = 60
 
 def judge(plan: Plan, outcome: Outcome) -> str:
     """The status of a frame on its own."""
-    return OK if outcome.novelty <= plan.camera.max_novelty else UNFAMILIAR
+    return UNFAMILIAR if is_unfamiliar(outcome.novelty, plan.camera.max_novelty) else OK
+
+
+def reason_for(status: str, outcome: Outcome) -> str | None:
+    """Why a frame that has this status is not believed, or None if it is."""
+    return {UNFAMILIAR: outcome.reason, FROZEN: "the camera keeps sending the same picture"}.get(status)
 
 
 def zone_report(plan: Plan, outcome: Outcome | None) -> dict[str, Fields]:
     """The `zones` of a result. Without an outcome to believe they hold no shares: zeros would be read."""
     if outcome is None:
-        return {name: {"available": False, "coverage": {}, "unknown": 1.0} for name in plan.camera.zones}
+        nothing = {"available": False, "coverage": {}, "unknown": 1.0, "margin": 1.0}
+        return dict.fromkeys(plan.camera.zones, nothing)
     return {
         name: {
             "available": True,
             "coverage": dict(zip(plan.model.classes, shares.classes, strict=True)),
             "unknown": shares.unknown,
+            "margin": outcome.zone_margins[name],
         }
         for name, shares in outcome.zones.items()
     }
@@ -93,7 +101,8 @@ class Camera:
             return events
         for name, state in self.rules.items():
             shares = outcome.whole if state.rule.zone is None else outcome.zones[state.rule.zone]
-            if previous := state.update(rule_value(state.rule, shares, plan.model.classes), now):
+            value = rule_value(state.rule, shares, plan.model.classes, plan.camera.min_confidence)
+            if previous := state.update(value, now):
                 events.append(self._rule_event(name, previous))
         return events
 
@@ -114,6 +123,18 @@ class Camera:
             message = "frames from camera %r keep ending workers; barring it for %d s"
             log.error(message, self.name, _BAR_SECONDS, extra={"kind": self.name})
             self.barred_until = now + _BAR_SECONDS
+
+    @property
+    def reason(self) -> str | None:
+        """Why the camera is not believed, or None if it is."""
+        if self.latest is None or self.status == SILENT:
+            return "no usable frame is coming"
+        return reason_for(self.status, self.latest[1])
+
+    @property
+    def margin(self) -> float | None:
+        """That of the latest frame, unless the camera is down."""
+        return self.latest[1].margin if self.latest and self.status in (OK, UNFAMILIAR) else None
 
     def zones(self) -> dict[str, Fields]:
         """The zones' present shares, in the form that results have."""
@@ -136,10 +157,11 @@ class Camera:
         if status != OK:
             for state in self.rules.values():
                 state.update(None, now)
-        log.info("camera %r is %s", self.name, status, extra={"kind": self.name})
+        described = f"{status}: {self.reason}" if self.reason else status
+        log.info("camera %r is %s", self.name, described, extra={"kind": self.name})
         if not (self.plan.camera.zones or self.rules):
             return []
-        return [self._event("status", previous, status)]
+        return [self._event("status", previous, status) | {"reason": self.reason}]
 
     def _rule_event(self, name: str, previous: str) -> Fields:
         rule = self.rules[name]

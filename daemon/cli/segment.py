@@ -99,7 +99,7 @@ def _rules(camera: "CameraConfig | None", classes: Sequence[str]) -> "Rules | No
         return None
     from textond.pipeline.rules.replay import RuleReplay
 
-    rules = RuleReplay(camera.rules, classes, camera.max_doubt)
+    rules = RuleReplay(camera.rules, classes, camera.max_doubt, camera.min_confidence)
     for name in sorted(camera.rules.keys() - rules.names):
         click.echo(f"Rule {name!r} is left out: it names a class that this model lacks.", err=True)
     return rules

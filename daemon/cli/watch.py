@@ -35,7 +35,7 @@ def watch(
     key: Path | None,
     server_key: Path | None,
 ) -> None:
-    """Print each live result: latency, coverage, zones and rules."""
+    """Print each live result: latency, coverage with its margin, zones and rules."""
     from textond.client import EventSubscriber, Subscriber
     from textond.daemon.config.reading import load_config
     from textond.daemon.logs import printable
@@ -65,17 +65,25 @@ def _describe(message: "Result | Event") -> str:
 
     if isinstance(message, Event):
         value = "" if message.value is None else f" at {message.value:.0%}"
-        return f"{message.camera}  {message.rule or 'status'}: {message.previous} -> {message.state}{value}"
+        change = f"{message.previous} -> {message.state}{value}{_because(message.reason)}"
+        return f"{message.camera}  {message.rule or 'status'}: {change}"
     parts = [message.camera if message.seq is None else f"{message.camera} #{message.seq}"]
     parts.append(f"{1000 * message.timings['total']:.1f} ms")
     if message.status != "ok":
-        parts.append(message.status.upper())
-    parts.append(_largest(message.coverage))
-    parts += [f"[{name}: {_largest(zone['coverage'])}]" for name, zone in message.zones.items()]
+        parts.append(message.status.upper() + _because(message.reason))
+    parts.append(_largest(message.coverage, message.margin))
+    parts += [
+        f"[{name}: {_largest(zone['coverage'], zone.get('margin'))}]" for name, zone in message.zones.items()
+    ]
     parts += [f"{name}={rule['state']}" for name, rule in message.rules.items()]
     return "  ".join(parts)
 
 
-def _largest(coverage: dict[str, float]) -> str:
+def _because(reason: str | None) -> str:
+    return f" ({reason})" if reason else ""
+
+
+def _largest(coverage: dict[str, float], margin: float | None) -> str:
     ranked = sorted(coverage.items(), key=lambda item: -item[1])[:4]
-    return ", ".join(f"{name} {share:.0%}" for name, share in ranked if share >= 0.005) or "unknown"
+    shares = ", ".join(f"{name} {share:.0%}" for name, share in ranked if share >= 0.005)
+    return f"{shares} ±{100 * margin:.0f}" if shares and margin is not None else shares or "unknown"

@@ -15,6 +15,7 @@ from pydantic import (
 
 from textond.client import endpoints, protocol
 from textond.daemon.config import addresses
+from textond.pipeline.result import UNFAMILIAR_ABOVE
 from textond.pipeline.rules.schema import Corners, Fraction, Rule, Section, listed
 
 MEGABYTE = 1_000_000
@@ -99,6 +100,7 @@ class Limits(Section):
     waiting_requests_mb: Positive = 256
     subscriber_mb: Positive = 288
     stuck_after: Positive = 10
+    teacher_share: Annotated[Positive, Field(le=1)] = 0.25
 
     @property
     def max_pixels(self) -> int:
@@ -114,7 +116,7 @@ class LiveConfig(Section):
     labels_encoding: Literal["raw", "png"] = "raw"
     confidence: bool = False
     min_confidence: Fraction = 0.0
-    max_novelty: PositiveOrInfinite = 1.0
+    max_novelty: PositiveOrInfinite = UNFAMILIAR_ABOVE
     # Left out, these follow the camera's cadence.
     silent_after: Positive | None = None
     frozen_after: PositiveOrInfinite | None = None

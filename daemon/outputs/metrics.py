@@ -23,6 +23,7 @@ class Metrics:
         self._waits = self._histogram("queue_wait", "Time from arrival until a worker takes a frame", "kind")
         self._frame_age = self._histogram("frame_age", "Time from a live frame's arrival to its result")
         self._request_time = self._histogram("request", "Time from a request's arrival to its result")
+        self._teacher_time = self._histogram("teacher", "Time of each frame that a teacher checks")
         self.requests = self._counter("requests", "Requests answered", "outcome", "ok", "busy")
         self.restarts = self._counter("worker_restarts", "Workers replaced", "reason", "died", "stuck")
         self.reloads = self._counter("reloads", "Reloads of the config and models", "outcome", "ok", "failed")
@@ -34,6 +35,8 @@ class Metrics:
         """Record one labelled frame: its stages, its time in the queue, and its time in all."""
         for stage, seconds in outcome.timings.items():
             self._stages.labels(stage).observe(seconds)
+        if outcome.teacher_seconds:
+            self._teacher_time.observe(outcome.teacher_seconds)
         self._waits.labels("live" if live else "request").observe(waited)
         (self._frame_age if live else self._request_time).observe(age)
 

@@ -28,6 +28,17 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
+def _ratios(camera: Camera) -> Iterator[tuple[str, str, float | None]]:
+    """The topic, the entity's name and the value of each of a camera's shares and margins."""
+    yield "margin", "margin", camera.margin
+    for zone, report in camera.zones().items():
+        path = f"zones/{slug(zone)}"
+        for name in camera.plan.model.classes:
+            yield f"{path}/classes/{slug(name)}", f"{zone} {name}", report["coverage"].get(name)
+        yield f"{path}/unknown", f"{zone} unknown", report["unknown"]
+        yield f"{path}/margin", f"{zone} margin", report["margin"] if report["available"] else None
+
+
 class MqttOutput:
     """Keeps the broker's retained topics equal to the daemon's state, sending only what differs."""
 
@@ -96,23 +107,18 @@ class MqttOutput:
     def _topics(self, camera: Camera) -> Iterator[tuple[str, str]]:
         base = f"{self._root}/cameras/{slug(camera.name)}"
         yield from self._entity(camera, f"{base}/status", "sensor", "status", camera.status)
-        for zone, report in camera.zones().items():
-            shares = [
-                (f"classes/{slug(name)}", name, report["coverage"].get(name))
-                for name in camera.plan.model.classes
-            ]
-            for path, name, share in [*shares, ("unknown", "unknown", report["unknown"])]:
-                percent = _UNKNOWN if share is None else f"{100 * share:.1f}"
-                yield from self._entity(
-                    camera,
-                    f"{base}/zones/{slug(zone)}/{path}",
-                    "sensor",
-                    f"{zone} {name}",
-                    percent,
-                    f"{base}/availability",
-                    unit_of_measurement="%",
-                    state_class="measurement",
-                )
+        yield from self._entity(camera, f"{base}/reason", "sensor", "reason", camera.reason or _UNKNOWN)
+        for path, name, ratio in _ratios(camera):
+            yield from self._entity(
+                camera,
+                f"{base}/{path}",
+                "sensor",
+                name,
+                _UNKNOWN if ratio is None else f"{100 * ratio:.1f}",
+                f"{base}/availability",
+                unit_of_measurement="%",
+                state_class="measurement",
+            )
         for name, report in camera.rule_report().items():
             state = {ON: "ON", OFF: "OFF"}.get(report["state"], _UNKNOWN)
             topic = f"{base}/rules/{slug(name)}"

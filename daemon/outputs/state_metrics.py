@@ -23,10 +23,13 @@ _MEANINGS = {
     "camera_up": "1 if the camera is neither silent nor frozen",
     "camera_status": "1 for the camera's present status",
     "camera_last_frame_timestamp_seconds": "When the camera's latest frame was labelled",
-    "camera_novelty": "How unlike the training pictures the latest frame is; over 1 is unfamiliar",
+    "camera_novelty": "Over 1, do not act on the latest frame",
+    "camera_margin_ratio": "Nine times in ten, the latest frame's shares are within this of the truth",
+    "camera_teacher_age_seconds": "Time since the frame that the teacher last checked; absent without one",
     "zone_available": "1 if the zone's shares can be believed",
     "zone_coverage_ratio": "The share of a zone that a class covers; absent while unavailable",
     "zone_unknown_ratio": "The share of a zone that has no label",
+    "zone_margin_ratio": "The margin of a zone's shares; absent while unavailable",
     "rule_active": "1 if the rule is on and 0 if off; absent while unknown",
     "rule_value_ratio": "The share or ratio that the rule watches; absent while unknown",
     "model_info": "The models in use",
@@ -111,9 +114,15 @@ def _add_readings(samples: _Samples, camera: CameraSnapshot) -> None:
     if camera.age is not None and camera.latest is not None:
         samples.add("camera_last_frame_timestamp_seconds", time.time() - camera.age, camera=name)
         samples.add("camera_novelty", camera.latest[1].novelty, camera=name)
+        if (teacher_age := camera.latest[1].teacher_age) is not None:
+            samples.add("camera_teacher_age_seconds", teacher_age + camera.age, camera=name)
+    if camera.margin is not None:
+        samples.add("camera_margin_ratio", camera.margin, camera=name)
     for zone, report in camera.zones.items():
         samples.add("zone_available", report["available"], camera=name, zone=zone)
         samples.add("zone_unknown_ratio", report["unknown"], camera=name, zone=zone)
+        if report["available"]:
+            samples.add("zone_margin_ratio", report["margin"], camera=name, zone=zone)
         for class_name, share in report["coverage"].items():
             samples.add("zone_coverage_ratio", share, camera=name, zone=zone, **{"class": class_name})
     for rule, report in camera.rules.items():

@@ -7,6 +7,7 @@ from textond.daemon.config.settings import Settings
 from textond.daemon.outputs.metrics import Metrics
 from textond.daemon.server.imagezmq import ImagezmqHub
 from textond.daemon.server.live import LiveFrames
+from textond.daemon.server.placement import Route
 from textond.daemon.server.publisher import Publisher
 from textond.daemon.server.replies import Replies
 from textond.daemon.server.requests import Requests
@@ -62,8 +63,16 @@ class Dispatcher:
     def hand_out(self, pool: WorkerPool[Assignment]) -> None:
         """Give waiting jobs to idle workers."""
         while self.scheduler.has_ready and (idle := pool.idle()):
-            job, worker, stream = self.scheduler.take(idle)
-            work = self._owner(job).prepare(job, stream)
+            if (turn := self.scheduler.take(idle, pool.serving)) is None:
+                return
+            job, worker, stream = turn
+            if not job.camera:
+                work = self._requests.prepare(job)
+            elif job.route is Route.GUIDED:
+                weight = len(pool.serving) * self.scheduler.placement.guided_fraction(worker)
+                work = self.live.prepare(job, stream, weight)
+            else:
+                work = self.live.prepare(job, stream)
             pool.assign(worker, work, work.task, job.pixels)
 
     def finished(self, work: Assignment, outcome: Outcome | FrameError, maps: memoryview) -> None:
@@ -96,6 +105,7 @@ class Dispatcher:
 
     def tend(self, now: float) -> None:
         """Do what is due by the clock."""
+        self.scheduler.placement.expire(now)
         self.live.tend(now)
         if self._imagezmq:
             self._imagezmq.tend(now)

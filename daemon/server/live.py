@@ -12,6 +12,7 @@ from textond.daemon.config.schema import MEGABYTE
 from textond.daemon.config.settings import Settings
 from textond.daemon.logs import log
 from textond.daemon.server.admission import check_frame, parsing
+from textond.daemon.server.placement import Route
 from textond.daemon.server.publisher import Publisher
 from textond.daemon.server.results import result_fields
 from textond.daemon.server.scheduler import Assignment, Job, Scheduler
@@ -58,10 +59,15 @@ class LiveFrames:
             self._reject_arrival(fields.get("camera"), error, now)
             return
         camera.counts.received += 1
-        self._queue(camera, Job(header, parts[1], now, camera))
+        camera.cadence.record_arrival(now)
+        route = Route.of(camera.plan, is_fast=camera.cadence.is_fast)
+        self._queue(camera, Job(header, parts[1], now, camera, route))
 
-    def prepare(self, job: Job, stream: int) -> Assignment:
-        """What a worker is to do with a frame, under its camera's present plan."""
+    def prepare(self, job: Job, stream: int, teacher_weight: float = 1.0) -> Assignment:
+        """What a worker is to do with a frame, under its camera's present plan.
+
+        `teacher_weight` is that worker's number of guided streams, against the mean of all workers.
+        """
         assert job.camera is not None
         plan, config = job.camera.plan, job.camera.plan.camera
         task = Task(
@@ -74,8 +80,9 @@ class LiveFrames:
             confidence=config.confidence,
             min_confidence=config.min_confidence,
             max_raw_bytes=self._limits.subscriber_mb * MEGABYTE / SUBSCRIBER_QUEUE,
-            stream=stream if config.reuse else None,
+            stream=stream if config.reuse and job.route is not Route.TEACHER else None,
             maps_wanted=self._wants_maps(job.camera.name, config.labels_size),
+            teacher_share=min(self._limits.teacher_share * teacher_weight, 1.0),
         )
         return Assignment(job, plan, task, time.monotonic() - job.arrived)
 

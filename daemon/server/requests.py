@@ -12,6 +12,7 @@ from textond.daemon.config.settings import Settings
 from textond.daemon.logs import log
 from textond.daemon.outputs.metrics import Metrics
 from textond.daemon.server.admission import check_frame, parsing
+from textond.daemon.server.placement import Route
 from textond.daemon.server.replies import Replies
 from textond.daemon.server.results import result_fields
 from textond.daemon.server.scheduler import Assignment, Job, Scheduler
@@ -46,14 +47,15 @@ class Requests:
         except FrameError as error:
             self._refuse(envelope, error, fields)
             return
-        job = Job(header, parts[1], time.monotonic(), envelope=envelope)
+        route = Route.of(self._settings.plan(header.camera), is_fast=False)
+        job = Job(header, parts[1], time.monotonic(), route=route, envelope=envelope)
         if refusal := self.refusal or self._no_room(job):
             self.failed(job, refusal)
         else:
             self._scheduler.add_request(job)
 
-    def prepare(self, job: Job, stream: int) -> Assignment:
-        """What a worker is to do with a request. It reuses no work, so `stream` is of no account."""
+    def prepare(self, job: Job) -> Assignment:
+        """What a worker is to do with a request. It reuses no work."""
         header, plan = job.header, self._settings.plan(job.header.camera)
         min_confidence = header.min_confidence
         task = Task(

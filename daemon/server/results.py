@@ -1,7 +1,7 @@
 """A labelled frame as the map that subscribers and clients receive. docs/protocol.md lists its keys."""
 
 from textond.client.protocol import Fields
-from textond.daemon.cameras.state import OK, zone_report
+from textond.daemon.cameras.state import OK, reason_for, zone_report
 from textond.daemon.server.scheduler import Assignment
 from textond.daemon.workers.tasks import Outcome
 
@@ -25,7 +25,10 @@ def result_fields(
         "labels": maps[: outcome.labels_bytes],
         "coverage": dict(zip(model.classes, outcome.whole.classes, strict=True)),
         "unknown": outcome.whole.unknown,
+        "margin": outcome.margin,
         "novelty": outcome.novelty,
+        "reason": reason_for(status, outcome),
+        "teacher_age": outcome.teacher_age,
         "recomputed": outcome.recomputed,
         "timings": {"queue": work.waited, **outcome.timings, "total": now - work.job.arrived},
         "status": status,

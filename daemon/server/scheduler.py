@@ -8,6 +8,7 @@ from typing import NamedTuple
 from textond.client.protocol import Buffer, Header
 from textond.daemon.cameras.state import Camera
 from textond.daemon.config.settings import Plan
+from textond.daemon.server.placement import Placement, Route
 from textond.daemon.workers.pool import Worker
 from textond.daemon.workers.tasks import Task
 
@@ -20,6 +21,7 @@ class Job:
     pixels: Buffer
     arrived: float  # on the daemon's monotonic clock
     camera: Camera | None = None  # None for a request
+    route: Route = Route.SINGLE
     envelope: tuple[bytes, ...] = ()  # the way back to a request's sender
     retried: bool = False
 
@@ -42,17 +44,21 @@ class _Lane:
     in_flight: bool = False
     worker: Worker[Assignment] | None = None
     stream: int = 0
+    route: Route = Route.SINGLE  # of its latest frame
+    is_behind: bool = False  # the waiting frame has superseded another
 
 
 class Scheduler:
     """Work goes in rounds, in which each camera has one turn and all the requests together have one.
 
-    The order within a round is free, and is used to keep cameras with their last workers.
+    The order within a round is free, and is used to keep cameras with their last workers. A job whose
+    `placement` allows only busy workers keeps its turn, and others go ahead.
     """
 
     def __init__(self) -> None:
         self.frame_bytes = 0
         self.request_bytes = 0
+        self.placement: Placement[Worker[Assignment]] = Placement()
         self._lanes: dict[Camera, _Lane] = {}
         self._requests = _Lane()
         self._ready: list[_Lane] = []
@@ -66,7 +72,7 @@ class Scheduler:
 
     @property
     def has_ready(self) -> bool:
-        """Whether `take` has a job to give."""
+        """Whether any job waits for a worker."""
         return bool(self._ready)
 
     def pending(self, camera: Camera) -> int:
@@ -81,6 +87,7 @@ class Scheduler:
         if total > max_bytes:
             return "memory"
         self.frame_bytes = total
+        lane.is_behind = bool(lane.jobs)
         if lane.jobs:
             lane.jobs[0] = job
             return "superseded"
@@ -96,25 +103,17 @@ class Scheduler:
         self._requests.jobs.insert(0 if first else len(self._requests.jobs), job)
         self.request_bytes += len(job.pixels)
 
-    def take(self, idle: list[Worker[Assignment]]) -> tuple[Job, Worker[Assignment], int]:
-        """The next job, its worker and its stream's number. Needs `has_ready` and an idle worker."""
-        lane = min(self._ready, key=lambda lane: (lane.round, lane.worker not in idle))
-        self._ready.remove(lane)
-        self._round, lane.round = lane.round, lane.round + 1
-        job = lane.jobs.popleft()
-        # The worker that has rested longest is the least likely to be wanted by another camera.
-        worker = lane.worker if lane.worker in idle else min(idle, key=lambda worker: worker.since)
-        assert worker is not None
-        if lane is self._requests:
-            self.request_bytes -= len(job.pixels)
-            if lane.jobs:
-                self._line_up(lane)
-        else:
-            self.frame_bytes -= len(job.pixels)
-            if worker is not lane.worker:
-                lane.worker, lane.stream = worker, next(self._stream_numbers)
-            lane.in_flight = True
-        return job, worker, lane.stream
+    def take(
+        self, idle: list[Worker[Assignment]], serving: list[Worker[Assignment]]
+    ) -> tuple[Job, Worker[Assignment], int] | None:
+        """The next job that an idle worker may take, that worker, and the number of the job's stream."""
+        for lane in sorted(self._ready, key=lambda lane: (lane.round, lane.worker not in idle)):
+            allowed = self.placement.allowed(lane, lane.jobs[0].route, serving, is_behind=lane.is_behind)
+            if free := [worker for worker in allowed if worker in idle]:
+                # The worker that has rested longest is the least likely to be wanted by another camera.
+                worker = min(free, key=lambda worker: (worker is not lane.worker, worker.since))
+                return self._pop(lane, worker), worker, lane.stream
+        return None
 
     def finish(self, camera: Camera) -> None:
         """The camera's frame is out of its worker's hands, so its next may go."""
@@ -124,8 +123,8 @@ class Scheduler:
             self._line_up(lane)
 
     def restart_stream(self, camera: Camera) -> None:
-        """Let the camera's next frame reuse nothing."""
-        if lane := self._lanes.get(camera):
+        """Let the camera's next frame reuse nothing, unless that would make it wait for the teacher."""
+        if (lane := self._lanes.get(camera)) and lane.route is not Route.GUIDED:
             lane.stream = next(self._stream_numbers)
 
     def forget(self, camera: Camera) -> None:
@@ -141,6 +140,22 @@ class Scheduler:
         self._ready.clear()
         self.frame_bytes = self.request_bytes = 0
         return jobs
+
+    def _pop(self, lane: _Lane, worker: Worker[Assignment]) -> Job:
+        self._ready.remove(lane)
+        self._round, lane.round = max(self._round, lane.round), lane.round + 1
+        job = lane.jobs.popleft()
+        if lane is self._requests:
+            self.request_bytes -= len(job.pixels)
+            if lane.jobs:
+                self._line_up(lane)
+        else:
+            self.frame_bytes -= len(job.pixels)
+            if worker is not lane.worker or job.route is Route.TEACHER:
+                lane.worker, lane.stream = worker, next(self._stream_numbers)
+            lane.in_flight, lane.route = True, job.route
+            self.placement.record(lane, job.route, worker, job.arrived)
+        return job
 
     def _line_up(self, lane: _Lane) -> None:
         lane.round = max(lane.round, self._round)  # a quiet camera saves up no turns

@@ -23,6 +23,7 @@ class Task(NamedTuple):
     max_raw_bytes: float = float("inf")  # larger maps come back as PNG
     stream: int | None = None  # tasks with the same number may reuse each other's work
     maps_wanted: bool = True  # if not, only a raw label map at working size comes back, for the live page
+    teacher_share: float = 1.0  # of this worker's time, for the key frames of all its streams
 
     def flatten(self) -> Flat:
         """As plain tuples, for the channel."""
@@ -47,6 +48,11 @@ class Outcome(NamedTuple):
     recomputed: float
     fingerprint: int | None
     timings: dict[str, float]
+    reason: str  # for the novelty
+    margin: float
+    zone_margins: dict[str, float]
+    teacher_age: float | None = None  # seconds since the frame that the teacher last checked
+    teacher_seconds: float = 0.0  # what that check took, given once
 
     def flatten(self) -> Flat:
         """As plain tuples, for the channel."""

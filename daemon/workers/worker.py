@@ -7,8 +7,7 @@ import socket
 import sys
 import time
 import traceback
-from collections import OrderedDict
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,24 +19,17 @@ from textond.daemon.workers.allocator import keep_freed_buffers
 from textond.daemon.workers.channel import Channel
 from textond.daemon.workers.decoding import decode
 from textond.daemon.workers.fingerprint import fingerprint
+from textond.daemon.workers.streams import Streams
 from textond.daemon.workers.tasks import Outcome, Task, Warm
 from textond.pipeline import Segmentation, Segmenter
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError, ModelError
-from textond.pipeline.stream.guided import GuidedStream
-from textond.pipeline.stream.reuse import MAX_SECONDS, Stream
 from textond.pipeline.zones.coverage import measure
+from textond.pipeline.zones.margins import zone_margins
 from textond.pipeline.zones.polygons import Polygon
 
-_MOST_STREAMS = 64
 # Label maps shrink a hundredfold with no filter, and are then five times quicker to decode.
 _PNG_OPTIONS = [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
-
-
-class _CameraStream(NamedTuple):
-    number: int
-    stream: Stream | GuidedStream
-    used: float
 
 
 class Labeller:
@@ -45,7 +37,7 @@ class Labeller:
 
     def __init__(self, models: dict[str, bytes]) -> None:
         self._segmenters = {model: Segmenter.from_bytes(data) for model, data in models.items()}
-        self._streams: OrderedDict[str, _CameraStream] = OrderedDict()  # by camera, least recently used first
+        self._streams = Streams()
 
     def warm_up(self) -> None:
         """Compile every kernel, and load every decoder by the path that real frames take."""
@@ -71,6 +63,7 @@ class Labeller:
         shape = (bgr.shape[0], bgr.shape[1]) if task.labels_size == "frame" else None
         n_classes = len(self._segmenters[task.model].classes)
         whole, zones = measure(result.working_labels, n_classes, task.zones, shape)
+        margins = zone_margins(result.margins, task.zones)
         measured = time.perf_counter()
         maps = [result.labels] if result.confidence is None else [result.labels, result.confidence]
         encoding = task.labels_encoding if task.maps_wanted else "raw"
@@ -90,6 +83,11 @@ class Labeller:
             recomputed=float(result.recomputed),
             fingerprint=checksum,
             timings=timings,
+            reason=result.reason,
+            margin=float(result.margin),
+            zone_margins=margins,
+            teacher_age=result.teacher_age,
+            teacher_seconds=result.teacher_seconds or (segmented - decoded if "teacher" in timings else 0.0),
         )
         return outcome, encoded[0] if len(encoded) == 1 else b"".join(encoded)
 
@@ -102,15 +100,8 @@ class Labeller:
         }
         if task.stream is None:
             return segmenter.segment(bgr, **options)
-        kept, now = self._streams.pop(camera, None), time.monotonic()
-        stream = kept.stream if kept and kept.number == task.stream else segmenter.stream()
-        self._streams[camera] = _CameraStream(task.stream, stream, now)
-        # After MAX_SECONDS a stream would start afresh anyway.
-        while (
-            len(self._streams) > _MOST_STREAMS or now - next(iter(self._streams.values())).used > MAX_SECONDS
-        ):
-            self._streams.popitem(last=False)
-        return stream.segment(bgr, **options)
+        self._streams.budget.allow(task.teacher_share)
+        return self._streams.get(camera, task.stream, segmenter).segment(bgr, **options)
 
 
 def _encode(plane: U8, encoding: str) -> Buffer:
@@ -153,6 +144,7 @@ def serve(channel: Channel) -> None:
 
 if __name__ == "__main__":
     keep_freed_buffers()
+    sys.setswitchinterval(0.0005)  # the teacher's thread would hold a frame up for 5 ms at each turn
     # Where the train extra has brought SciPy, numba loads its BLAS, which no kernel calls: 13 MB a worker.
     sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # meant for the daemon, if it reaches the whole service

@@ -1,7 +1,11 @@
-"""A camera's rhythm, learnt from its frames: when it counts as silent, and when as frozen."""
+"""A camera's rhythm, learnt from its frames: whether it is fast, silent or frozen."""
 
+import itertools
+import statistics
 from collections import deque
 from typing import Protocol
+
+SLOW_INTERVAL = 2.5  # seconds between frames: a camera as slow as this gets the teacher on each one
 
 _GAPS_KEPT = 16
 _GAPS_TO_SPOT_AN_OUTAGE = 4
@@ -55,9 +59,25 @@ class Cadence:
     def __init__(self, config: Timing) -> None:
         self.config = config
         self._frames, self._changes = _Interval(), _Interval()
+        self._arrivals: deque[float] = deque(maxlen=4)
         self._fingerprint: int | None = None
         self._repeats = 0
         self._unchanged_for = 0.0
+
+    def record_arrival(self, now: float) -> None:
+        """Take in a frame that has come, whether or not it will be labelled."""
+        self._arrivals.append(now)
+
+    @property
+    def arrival_interval(self) -> float | None:
+        """The seconds between the latest frames that came, which one pause does not change."""
+        gaps = [later - earlier for earlier, later in itertools.pairwise(self._arrivals)]
+        return statistics.median_low(gaps) if gaps else None
+
+    @property
+    def is_fast(self) -> bool:
+        """Whether frames come too often for each to wait for a teacher. Assumed until the second one."""
+        return (self.arrival_interval or (1 / self.config.fps if self.config.fps else 0)) < SLOW_INTERVAL
 
     def record(self, fingerprint: int | None, now: float) -> None:
         """Take in a labelled frame. A black one has no fingerprint, and never counts as a repeat."""

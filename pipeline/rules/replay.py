@@ -22,8 +22,13 @@ class RuleReplay:
     """Those of a camera's rules whose classes the model has."""
 
     def __init__(
-        self, rules: Mapping[str, Rule], classes: Sequence[str], max_doubt: float | None = None
+        self,
+        rules: Mapping[str, Rule],
+        classes: Sequence[str],
+        max_doubt: float | None = None,
+        min_confidence: float = 0.0,
     ) -> None:
+        self._min_confidence = min_confidence
         self._rules, self._classes, self._timing = rules, classes, _RecordedTiming(max_doubt)
         self.names = [name for name, rule in rules.items() if {*rule.classes, *rule.out_of} <= set(classes)]
 
@@ -36,7 +41,11 @@ class RuleReplay:
                 if previous is not None and cadence.is_silent(now):
                     state.update(None, previous + cadence.silent_after)
                     state.expire(now, cadence.max_doubt)
-                value = rule_value(state.rule, shares[state.rule.zone], self._classes) if shares else None
+                value = (
+                    rule_value(state.rule, shares[state.rule.zone], self._classes, self._min_confidence)
+                    if shares
+                    else None
+                )
                 state.update(value, now)
                 state.expire(now, cadence.max_doubt)
             cadence.record(None, previous := now)

@@ -12,17 +12,23 @@ _SMALLEST_WHOLE = 0.01
 _DEFAULT_HYSTERESIS = 0.2
 
 
-def rule_value(rule: Rule, shares: Shares, classes: Sequence[str]) -> float | None:
-    """The share or ratio that the rule watches, or None if too little of the zone is known to say."""
-    if shares.unknown > rule.max_unknown:
+def rule_value(
+    rule: Rule, shares: Shares, classes: Sequence[str], min_confidence: float = 0.0
+) -> float | None:
+    """The share or ratio that the rule watches, or None if too little of the zone is known to say.
+
+    With no `min_confidence`, only places that belong to no class lack a label, such as a fisheye's
+    corners. They are no part of the zone. With one, a pixel without a label may be of any class.
+    """
+    if min_confidence and shares.unknown > rule.max_unknown:
         return None
     part, whole = (
         sum(shares.classes[classes.index(name)] for name in set(names))
         for names in (rule.classes, rule.out_of)
     )
     if not rule.out_of:
-        return part
-    return part / whole if whole >= _SMALLEST_WHOLE else None
+        whole = 1.0 if min_confidence else 1 - shares.unknown
+    return min(part / whole, 1.0) if whole >= _SMALLEST_WHOLE else None
 
 
 class RuleState:

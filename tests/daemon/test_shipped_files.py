@@ -48,11 +48,13 @@ def test_alert_rules_pass_their_tests(shipped, program):
 
 
 def test_every_dashboard_query_returns_data_from_a_live_daemon(
-    shipped, program, start, familiar, free_port, eventually
+    shipped, program, start, familiar, best_model, free_port, eventually
 ):
     prometheus, address = program("prometheus"), f"127.0.0.1:{free_port()}"
     daemon = start(f"""
         [cameras.yard]
+        model = "{best_model}"
+        max_novelty = inf
         zones.all = [[0, 0], [1, 0], [1, 1], [0, 1]]
         rules.open = {{ classes = "sky", above = 0.1, hold = 0 }}
         [cameras.absent]
@@ -69,7 +71,7 @@ def test_every_dashboard_query_returns_data_from_a_live_daemon(
 
     def ask(path, **query):
         sender.send(familiar[0])
-        client.segment(familiar[0])
+        client.segment(familiar[0], camera="yard")
         url = f"http://{address}/api/v1/{path}?{urllib.parse.urlencode(query)}"
         try:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:

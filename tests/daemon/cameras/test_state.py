@@ -34,7 +34,9 @@ class Watched:
             self.wait(every)
             checksum = next(self._fingerprints) if fingerprint is NEW else fingerprint
             shares = Shares([snow, 1 - snow], 0)
-            outcome = Outcome(shares, {}, (1, 1), (1, 1), "raw", 1, novelty, 1, checksum, {})
+            outcome = Outcome(
+                shares, {}, (1, 1), (1, 1), "raw", 1, novelty, 1, checksum, {}, "too dark", 0.1, {}
+            )
             self.events += self.camera.observe(self.plan, outcome, self.now)
 
     def heard(self, kind):

@@ -25,7 +25,12 @@ def test_results_events_and_metrics_agree_and_hold_at_night(start, segmenter, fa
     sender.send(familiar[0])
     result, top = results.receive(30), segmenter.segment(familiar[0]).labels[:30]
     coverage = {name: np.mean(top == index) for index, name in enumerate(segmenter.classes)}
-    assert result.zones == {"top": {"available": True, "coverage": coverage, "unknown": 0}}
+    alone = segmenter.segment(familiar[0])
+    margin = pytest.approx(alone.margins[: len(alone.margins) // 4].mean(), rel=0.1)
+    assert result.zones == {"top": {"available": True, "coverage": coverage, "unknown": 0, "margin": margin}}
+    assert (result.margin, result.reason, result.teacher_age) == (alone.margin, None, None)
+    assert daemon.metric("camera_margin_ratio") == result.margin
+    assert daemon.metric("zone_margin_ratio") == margin
     assert result.rules == {"open": {"state": "on", "value": pytest.approx(coverage["sky"])}}
     assert daemon.metric("zone_coverage_ratio", zone="top", **{"class": "sky"}) == coverage["sky"]
     assert daemon.metric("rule_active", camera="yard", rule="open") == 1
@@ -36,14 +41,17 @@ def test_results_events_and_metrics_agree_and_hold_at_night(start, segmenter, fa
     sender.send(familiar[0] // 30)
     night = results.receive(30)
     assert (night.status, night.novelty > 1) == ("unfamiliar", True)
-    assert night.zones == {"top": {"available": False, "coverage": {}, "unknown": 1}}
+    assert night.zones == {"top": {"available": False, "coverage": {}, "unknown": 1, "margin": 1}}
+    assert night.reason == segmenter.segment(familiar[0] // 30).reason
+    assert f"is unfamiliar: {night.reason}" in daemon.log
     assert night.rules == {"open": {"state": "on", "value": None}}
     assert (daemon.metric("zone_coverage_ratio"), daemon.metric("camera_up")) == (None, 1)
 
     assert daemon.reload()  # keeps the rule's state, so it does not fire again
     sender.send(familiar[1])
     assert results.receive(30).rules["open"]["state"] == "on"
-    assert [events.receive(30).state for _ in range(2)] == ["unfamiliar", "ok"]
+    heard = [events.receive(30) for _ in range(2)]
+    assert [(event.state, event.reason) for event in heard] == [("unfamiliar", night.reason), ("ok", None)]
     with pytest.raises(TimeoutError):
         events.receive(0.2)
 

@@ -72,16 +72,16 @@ def broker(program, tmp_path, free_port):
 def test_home_assistant_sees_shares_rules_and_outages(start, broker, familiar, eventually):
     mqtt = f'[mqtt]\nhost = "127.0.0.1"\nport = {broker.port}\nusername = "me"\npassword = "hunter2"\n'
     daemon = start(mqtt + CONFIG)
-    names = ["top sky", "top grass", "top brick", "top unknown", "open"]
-    down = {"status": "silent"} | dict.fromkeys(names, "unavailable")
+    names = ["top sky", "top grass", "top brick", "top unknown", "top margin", "margin", "open"]
+    down = {"status": "silent", "reason": "no usable frame is coming"} | dict.fromkeys(names, "unavailable")
     eventually(lambda: broker.entities() == down)
 
     results = daemon.subscriber()
     daemon.sender(NAME).send(familiar[0])
-    shares = {
-        f"top {name}": f"{100 * share:.1f}"
-        for name, share in results.receive(30).zones["top"]["coverage"].items()
-    }
+    top = (result := results.receive(30)).zones["top"]
+    ratios = {f"top {name}": share for name, share in top["coverage"].items()}
+    ratios |= {"margin": result.margin, "top margin": top["margin"]}
+    shares = {name: f"{100 * ratio:.1f}" for name, ratio in ratios.items()} | {"reason": "None"}
     eventually(lambda: broker.entities() == {"status": "ok", "open": "ON", "top unknown": "0.0", **shares})
     eventually(lambda: broker.entities() == down)
 

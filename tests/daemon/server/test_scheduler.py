@@ -24,7 +24,7 @@ def test_each_round_has_one_turn_for_each_camera_and_one_for_all_requests():
     for _ in range(12):
         for camera in "aaaab":
             scheduler.add_frame(camera, job(camera), 100)
-        camera = scheduler.take(idle)[0].camera
+        camera = scheduler.take(idle, idle)[0].camera
         order += camera or "R"
         if camera:
             scheduler.finish(camera)
@@ -41,7 +41,7 @@ def test_requests_starve_no_camera_whichever_worker_finishes_first(finishing_ord
         for camera in "abcd":
             scheduler.add_frame(camera, job(camera), 100)
         while idle := [worker for worker in workers if worker not in running]:
-            taken, worker, _ = scheduler.take(idle)
+            taken, worker, _ = scheduler.take(idle, workers)
             assert taken.camera is None or taken.camera not in running.values()
             running[worker] = taken.camera
             turns[taken.camera] += 1
@@ -57,7 +57,7 @@ def test_a_camera_keeps_its_worker_and_stream_until_it_has_to_move():
 
     def run(idle):
         scheduler.add_frame("a", job("a"), 100)
-        _, worker, stream = scheduler.take(idle)
+        _, worker, stream = scheduler.take(idle, [first, second])
         scheduler.finish("a")
         return worker, stream
 

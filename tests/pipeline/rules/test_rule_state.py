@@ -41,16 +41,24 @@ def test_a_change_reports_the_previous_state_once():
         ({"classes": ["cloud", "roof", "cloud"]}, Shares([0.125, 0.375, 0.5], 0), 0.625),
         ({"classes": "cloud", "out_of": ["cloud", "sky"]}, Shares([0.125, 0.375, 0.5], 0), 0.25),
         ({"classes": "cloud", "out_of": ["cloud", "sky"]}, Shares([0.001, 0, 0.999], 0), None),
-        ({"classes": "cloud"}, Shares([0, 0.4, 0], 0.6), None),
+        ({"classes": "cloud"}, Shares([0.125, 0.25, 0.125], 0.5), 0.25),
+        ({"classes": "cloud"}, Shares([0.125, 0.125, 0], 0.75), 0.5),  # a fisheye in a wide frame
+        ({"classes": "cloud"}, Shares([0, 0, 0], 1), None),
     ],
 )
 def test_values(rule, shares, expected):
     assert rule_value(Rule(above=0.5, **rule), shares, ["cloud", "sky", "roof"]) == expected
 
 
+def test_doubtful_pixels_stay_part_of_the_zone():
+    assert (
+        rule_value(Rule(classes="snow", above=0.5), Shares([0.6], 0.4), ["snow"], min_confidence=0.8) == 0.6
+    )
+
+
 def test_a_zone_that_stays_mostly_unknown_ends_the_state():
     state = RuleState(Rule(classes="snow", above=0.5, hold=0))
     state.update(1, 0)
-    state.update(rule_value(state.rule, Shares([0.3], 0.7), ["snow"]), 10)
+    state.update(rule_value(state.rule, Shares([0.3], 0.7), ["snow"], min_confidence=0.8), 10)
     assert [state.expire(now, 60) for now in (70, 71, 72)] == [None, "on", None]
     assert state.state == "unknown"
