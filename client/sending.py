@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from textond.client import endpoints, protocol
 from textond.client.connection import HEARTBEATS, SILENCE_MS, Connection, Keys, Socket
 from textond.client.delivery import Delivery
-from textond.client.encodings import RAW, SIGNATURES
+from textond.client.encodings import PLAIN, RAW, SIGNATURES
 from textond.client.protocol import Buffer, FrameError, Header
 from textond.client.results import Result
 
-Pixels = NDArray[np.uint8] | Buffer
+Pixels = NDArray[np.uint8 | np.uint16 | np.float32] | Buffer
 
 _HEADER_KEYS = frozenset(Header._fields)
 
@@ -29,6 +29,7 @@ class Sender(Connection):
     A picture is a uint8 array or the bytes of a JPEG or PNG file. Arrays are BGR (height, width, 3) or
     grey (height, width) unless `encoding` says "rgb8", "yuyv" (height, width, 2) or "nv12"
     (height * 3 / 2, width). Flat bytes in a raw encoding also need `width` and `height`.
+    For a model that was trained on deep pictures, arrays are uint16 or float32, grey or BGR.
 
     Closing waits, for up to 30 seconds, until the daemon has read every frame that was sent.
     """
@@ -129,11 +130,14 @@ def _send(socket: Socket, parts: list[Buffer], *, copy: bool) -> None:
 def frame_parts(picture: Pixels, encoding: str | None, **header: Any) -> list[Buffer]:
     """The two parts of a frame."""
     if isinstance(picture, np.ndarray):
-        if picture.dtype != np.uint8 or picture.size == 0:
-            raise FrameError("bad_image", f"expected uint8 pixels, not {picture.dtype} {picture.shape}")
-        pixels = np.ascontiguousarray(picture).data.cast("B")
+        if (picture.dtype.name, 1) not in PLAIN or picture.size == 0:
+            found = f"{picture.dtype} {picture.shape}"
+            raise FrameError("bad_image", f"expected uint8, uint16 or float32 pixels, not {found}")
+        pixels = np.ascontiguousarray(picture, picture.dtype.newbyteorder("<")).view(np.uint8).data.cast("B")
         if picture.ndim > 1 and encoding not in SIGNATURES:
-            encoding, header["width"], header["height"] = _describe(picture.shape, encoding)
+            encoding, header["width"], header["height"] = _describe(
+                picture.shape, picture.dtype.name, encoding
+            )
     elif isinstance(picture, Buffer):
         pixels = memoryview(picture).cast("B")
     else:
@@ -150,12 +154,12 @@ def frame_parts(picture: Pixels, encoding: str | None, **header: Any) -> list[Bu
     return [protocol.pack(fields), pixels]
 
 
-def _describe(shape: tuple[int, ...], encoding: str | None) -> tuple[str, int, int]:
+def _describe(shape: tuple[int, ...], dtype: str, encoding: str | None) -> tuple[str, int, int]:
     rows, width, *rest = shape
     channels = rest or [1]
-    encoding = encoding or ("gray8" if channels == [1] else "bgr8")
+    encoding = encoding or PLAIN[dtype, 1 if channels == [1] else 3]
     if encoding not in RAW:  # the check of the header names the choices
         return encoding, width, rows
-    if channels != [RAW[encoding].channels]:
-        raise FrameError("bad_image", f"an array of shape {shape} is not {encoding}")
+    if channels != [RAW[encoding].channels] or dtype != np.dtype(RAW[encoding].dtype).name:
+        raise FrameError("bad_image", f"a {dtype} array of shape {shape} is not {encoding}")
     return encoding, width, RAW[encoding].height(rows)

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError, ModelError
 from textond.pipeline.host.threads import serial_opencv
+from textond.pipeline.media.depth import Pixels
 from textond.pipeline.model import model_file
 from textond.pipeline.model.schema import Model
 from textond.pipeline.result import Segmentation
@@ -71,10 +71,11 @@ class Segmenter:
         )
 
     def segment(
-        self, bgr: U8, *, full_size: bool = True, confidence: bool = False, min_confidence: float = 0.0
+        self, bgr: Pixels, *, full_size: bool = True, confidence: bool = False, min_confidence: float = 0.0
     ) -> Segmentation:
         """Label each pixel of a uint8 (height, width, 3) BGR frame, or of a grey one.
 
+        A model that was trained on deep pictures takes their own values, as uint16 or float32.
         `confidence` adds a confidence map. Pixels under `min_confidence` (0 to 1) get the label 255.
         """
         stages, watch = self.stages, Stopwatch()
@@ -94,6 +95,9 @@ class Segmenter:
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that the first real frame is as quick as the rest."""
+        if self.model.levels:  # the kernels are the same, and the pictures below have 8 bits
+            type(self)(self.model.replace(levels=None)).warm_up()
+            return
         size, stream = self.model.working_size, self.stream()
         picture = np.random.default_rng(0).integers(0, 256, (size * 3 // 4, size, 3), np.uint8)
         for _ in range(3):  # a whole frame, then partial updates

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textond.pipeline.arrays import NO_LABEL, U8
+from textond.pipeline.arrays import NO_LABEL
 from textond.pipeline.crf.inference import Unaries, infer, sum_evidence
 from textond.pipeline.errors import InputError
 from textond.pipeline.frame import Frame, resize_labels
+from textond.pipeline.media.depth import Pixels, to_8_bits
 from textond.pipeline.model.schema import Model
 from textond.pipeline.result import Segmentation
 from textond.pipeline.stopwatch import Stopwatch
@@ -34,17 +35,16 @@ class Stages:
         self._scorers = [SCORERS[term.kind](term) if term.kind in SCORERS else None for term in model.terms]
         self._judge = Judge(model.trust)
 
-    def prepare(self, bgr: U8, watch: Stopwatch) -> Frame:
-        """Check a frame, and bring it to working size."""
-        if not isinstance(bgr, np.ndarray) or bgr.dtype != np.uint8:
-            found = bgr.dtype if isinstance(bgr, np.ndarray) else type(bgr).__name__
-            raise InputError(f"a frame must be a numpy array of uint8, not {found}")
-        if bgr.ndim == 2 or bgr.shape[2:] == (1,):
-            bgr = np.dstack([bgr] * 3)
-        if bgr.shape[2:] != (3,) or not bgr.size:
+    def prepare(self, pixels: Pixels, watch: Stopwatch) -> Frame:
+        """Check a frame, and bring it to 8 bits and to working size."""
+        if not isinstance(pixels, np.ndarray) or pixels.dtype not in (np.uint8, np.uint16, np.float32):
+            found = pixels.dtype if isinstance(pixels, np.ndarray) else type(pixels).__name__
+            raise InputError(f"a frame must be a numpy array of uint8, uint16 or float32, not {found}")
+        if pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,)) or not pixels.size:
             raise InputError(
-                f"a frame must be (height, width, 3) BGR or (height, width) grey, not {bgr.shape}"
+                f"a frame must be (height, width, 3) BGR or (height, width) grey, not {pixels.shape}"
             )
+        bgr = to_8_bits(pixels, self.model.levels)
         frame = Frame.at_working_size(bgr, self.model.working_size, self.model.delta)
         watch.lap("scale")
         return frame

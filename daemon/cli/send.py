@@ -16,7 +16,7 @@ from textond.pipeline.host.commands import counted, silence_opencv
 if TYPE_CHECKING:
     from textond.client import Sender
     from textond.daemon.config.schema import CameraConfig, Config
-    from textond.pipeline.arrays import U8
+    from textond.pipeline.media.depth import Pixels
 
 _PATIENCE = 10.0  # seconds that files wait for a daemon
 _NEWEST_AT_START = 30.0  # seconds; a followed folder's picture that is no older is sent at the start
@@ -27,7 +27,7 @@ class _Feed:
     """One camera's frames, not yet opened."""
 
     name: str
-    frames: "Iterator[U8]"
+    frames: "Iterator[Pixels]"
     is_live: bool = False
     is_endless: bool = True
     unreadable: set[Path] = field(default_factory=set)
@@ -157,16 +157,20 @@ def _side_by_side(forward: Callable[[_Feed], None], feeds: Sequence[_Feed]) -> N
         raise InputError(f"{len(feeds) - len(finished)} of the cameras failed")
 
 
-def _pump(frames: "Iterator[U8]", sender: "Sender", encoding: str, *, endless: bool) -> int:
+def _pump(frames: "Iterator[Pixels]", sender: "Sender", encoding: str, *, endless: bool) -> int:
     import cv2
 
     from textond.daemon.logs import log
 
     count = misses = 0
     for frame in frames:
-        if sender.send(
-            frame if encoding == "bgr8" else cv2.imencode(f".{encoding}", frame)[1].data, encoding
-        ):
+        if encoding == "bgr8" or frame.dtype.kind == "f":
+            taken = sender.send(frame)
+        else:  # JPEG would lose a deep picture's values
+            taken = sender.send(
+                cv2.imencode(f".{encoding}" if frame.itemsize == 1 else ".png", frame)[1].data
+            )
+        if taken:
             count, misses = count + 1, 0
             continue
         misses += 1

@@ -11,6 +11,7 @@ import zmq
 
 from textond.client import protocol
 from textond.client.connection import Socket
+from textond.client.encodings import PLAIN
 from textond.client.protocol import Buffer, Fields, FrameError
 from textond.daemon.server.live import LiveFrames
 from textond.daemon.server.sockets import NOBLOCK, drain, open_envelope
@@ -87,12 +88,12 @@ def translate(parts: Sequence[Buffer], fields: Fields, peer: str) -> None:
         fields["encoding"] = protocol.compressed_encoding(parts[-1]) or "jpeg"
         return
     match header.get("dtype"), header["shape"]:
-        case "uint8", [height, width] | [height, width, 1]:
-            fields |= {"encoding": "gray8", "width": width, "height": height}
-        case "uint8", [height, width, 3]:
-            fields |= {"encoding": "bgr8", "width": width, "height": height}
+        case str(dtype), [height, width] | [height, width, 1] if (dtype, 1) in PLAIN:
+            fields |= {"encoding": PLAIN[dtype, 1], "width": width, "height": height}
+        case str(dtype), [height, width, 3] if (dtype, 3) in PLAIN:
+            fields |= {"encoding": PLAIN[dtype, 3], "width": width, "height": height}
         case _:
-            raise FrameError("bad_image", "send a uint8 array that is grey, or BGR with three channels")
+            raise FrameError("bad_image", "send a uint8, uint16 or float32 array that is grey or BGR")
 
 
 def _camera(msg: Any) -> str | None:

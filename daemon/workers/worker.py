@@ -24,6 +24,7 @@ from textond.daemon.workers.tasks import Outcome, Task, Warm
 from textond.pipeline import Segmentation, Segmenter
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError, ModelError
+from textond.pipeline.media.depth import WHOLE_RANGE, Pixels, to_8_bits
 from textond.pipeline.zones.coverage import measure
 from textond.pipeline.zones.margins import zone_margins
 from textond.pipeline.zones.polygons import Polygon
@@ -48,6 +49,9 @@ class Labeller:
             frames = {"bgr8": picture.data.cast("B")}
             frames |= {name: cv2.imencode(f".{name}", picture)[1].data for name in SIGNATURES}
             for encoding, pixels in frames.items():
+                decode(Header("", encoding, 64, 48), pixels, picture.size)
+                if (levels := segmenter.info.levels) not in (None, WHOLE_RANGE):
+                    encoding, pixels = "gray32f", np.linspace(*levels, 64 * 48, dtype="<f4").data.cast("B")
                 header = Header("", encoding, 64, 48)
                 self.label(Task(header, model, picture.size, zones, "frame", "png", False, 0.0), pixels)
 
@@ -55,7 +59,7 @@ class Labeller:
         """Decode, segment and measure a frame. Returns the outcome and its payload."""
         started = time.perf_counter()
         bgr = decode(task.header, pixels, task.max_pixels)
-        checksum = fingerprint(bgr)
+        checksum = fingerprint(to_8_bits(bgr, self._segmenters[task.model].info.levels))
         decoded = time.perf_counter()
         result = self._segment(task, bgr)
         segmented = time.perf_counter()
@@ -91,7 +95,7 @@ class Labeller:
         )
         return outcome, encoded[0] if len(encoded) == 1 else b"".join(encoded)
 
-    def _segment(self, task: Task, bgr: U8) -> Segmentation:
+    def _segment(self, task: Task, bgr: Pixels) -> Segmentation:
         segmenter, camera = self._segmenters[task.model], task.header.camera
         options: dict[str, Any] = {
             "full_size": task.maps_wanted and task.labels_size == "frame",

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from textond.pipeline.arrays import U8
 from textond.pipeline.batch.outputs import DRAFTS
 from textond.pipeline.batch.records import ArchiveOptions, LabelledFrame, Source, content_digest
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import palette_png, read_image
+from textond.pipeline.media.depth import Levels, Pixels, to_8_bits
+from textond.pipeline.media.images import palette_png, read_frame
 from textond.pipeline.media.overlay import jpeg, overlay
 from textond.pipeline.media.video import Stretch, Video
 
@@ -51,7 +51,8 @@ def label_pieces(segmenter: "Segmenter", task: tuple[ArchiveOptions, list[Piece]
         try:
             _label_piece(segmenter, options, piece, result)
         except InputError as error:
-            result.error = str(error)
+            named = str(piece.source.path) in str(error)
+            result.error = str(error) if named else f"{piece.source.path}: {error}"
         except OSError:
             raise
         except MemoryError:
@@ -64,10 +65,10 @@ def label_pieces(segmenter: "Segmenter", task: tuple[ArchiveOptions, list[Piece]
 _open = threading.local()
 
 
-def _frames(piece: Piece) -> Iterator[tuple[int, float | None, U8]]:
+def _frames(piece: Piece, levels: Levels | None) -> Iterator[tuple[int, float | None, Pixels]]:
     source, stretch = piece.source, piece.stretch
     if stretch is None:
-        yield 0, None, read_image(source.path)
+        yield 0, None, read_frame(source.path, levels)
         return
     # The next stretch is most often a little further on in the same file, so it stays open.
     if getattr(_open, "source", None) != source:
@@ -93,7 +94,7 @@ def _label_piece(segmenter: "Segmenter", options: ArchiveOptions, piece: Piece, 
         return name
 
     segment = segmenter.stream().segment if options.reuse and piece.stretch else segmenter.segment
-    for number, seconds, bgr in _frames(piece):
+    for number, seconds, bgr in _frames(piece, segmenter.info.levels):
         labelled = segment(bgr, min_confidence=options.min_confidence)
         whole, by_zone = measure(labelled.labels, len(segmenter.classes), options.zones)
         shares = np.array([[*area.classes, area.unknown] for area in (whole, *by_zone.values())], np.float32)
@@ -101,7 +102,8 @@ def _label_piece(segmenter: "Segmenter", options: ArchiveOptions, piece: Piece, 
         if options.overlays and max(bgr.shape) > _LONGEST_OVERLAY_SIDE:
             result.error = f"{piece.source.path}: labelled, but too long for an overlay, which is a JPEG"
         elif options.overlays:
-            tinted = draft(jpeg(overlay(bgr, labelled.labels, segmenter.classes, segmenter.colours)))
+            seen = to_8_bits(bgr, segmenter.info.levels)
+            tinted = draft(jpeg(overlay(seen, labelled.labels, segmenter.classes, segmenter.colours)))
         result.frames.append(
             LabelledFrame(
                 number,

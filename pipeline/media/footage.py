@@ -16,6 +16,7 @@ from av.video.stream import VideoStream
 
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
+from textond.pipeline.media.depth import WHOLE_RANGE, Levels
 from textond.pipeline.media.ffmpeg import Converter, decode, frame_rate, is_indexed, open_file
 from textond.pipeline.media.images import read_image
 from textond.pipeline.media.inputs import list_inputs
@@ -36,13 +37,16 @@ class Moment:
     path: Path
     seconds: float | None = None  # None for a picture
 
-    def read(self, longest_side: int | None = None) -> U8:
+    def read(self, longest_side: int | None = None, levels: Levels | None = None) -> U8:
         """The upright BGR pixels, scaled down if they exceed `longest_side`. Raises InputError.
 
+        `levels` are those of the model or data set, if its pictures are deep.
         A large raw or MPEG-TS stream has no index. It gives the key frame at that share of its bytes.
         """
         if self.seconds is None:
-            return read_image(self.path, longest_side=longest_side)
+            return read_image(self.path, levels, longest_side=longest_side)
+        if levels not in (None, WHOLE_RANGE):
+            raise InputError(f"{self.path}: videos are read at 8 bits, but the labelled pictures are deeper")
         container, stream = open_file(self.path)
         with container:
             if is_indexed(container):

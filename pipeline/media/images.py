@@ -6,16 +6,18 @@ import re
 import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
+from textond.pipeline.media import tiff
+from textond.pipeline.media.depth import WHOLE_RANGE, Levels, Pixels, check_depth, to_8_bits
 from textond.pipeline.media.jpeg import decode_jpeg
 
 Colour = tuple[int, int, int]  # red, green, blue
@@ -75,7 +77,7 @@ def open_image(
 
         pi_heif.register_heif_opener()
     try:
-        image = Image.open(file, formats=[name for name in formats if name != "HEIF" or name in Image.OPEN])
+        image = _open(file, start, formats)
     except Image.DecompressionBombError:
         raise TooLarge(f"the picture is over the limit of {max_pixels:,} pixels") from None
     except DECODE_ERRORS:
@@ -87,39 +89,69 @@ def open_image(
     return image
 
 
+def _open(file: BinaryIO, start: bytes, formats: Sequence[str]) -> Image.Image:
+    try:
+        return Image.open(file, formats=[name for name in formats if name != "HEIF" or name in Image.OPEN])
+    except UnidentifiedImageError:
+        if "TIFF" in formats and start.startswith(tiff.SIGNATURES):
+            return tiff.TiffHeader(file)
+        raise
+
+
 def fitted_size(width: int, height: int, longest_side: int | None) -> tuple[int, int]:
     """The width and height after scaling down, never up, to `longest_side`."""
     scale = min(1.0, longest_side / max(width, height)) if longest_side else 1.0
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def decode_image(
+def decode_pixels(
     data: bytes,
     *,
     max_pixels: int = MAX_PIXELS,
     formats: Sequence[str] = FORMATS,
     longest_side: int | None = None,
-) -> U8:
-    """Decode to BGR, shape (height, width, 3), turned upright as its EXIF orientation says.
+    keep_depth: bool = True,
+) -> Pixels:
+    """Decode a picture, turned upright as its EXIF orientation says.
 
+    An 8-bit picture becomes BGR. A deep one keeps its values, as uint16 or float32, and stays grey if it is.
     A picture over `longest_side` is scaled down to it; a JPEG is then also quicker to decode.
     """
     header = open_image(data, max_pixels=max_pixels, formats=formats)
     size = fitted_size(*header.size, longest_side)
     try:
-        bgr = _decode_upright(data, header, size)
+        pixels = _decode_upright(data, header, size, keep_depth)
     except (cv2.error, RuntimeError, *DECODE_ERRORS):
-        bgr = None
-    if bgr is None:
+        pixels = None
+    if pixels is None and isinstance(header, tiff.TiffHeader):
+        raise InputError("the TIFF is damaged, or of a kind that is not supported; export it as grey or RGB")
+    if pixels is None:
         raise InputError(f"the {header.format} data is damaged or cut short")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        pixels = pixels.astype(np.float32, copy=False)
     if size != header.size:
-        upright = sorted(size, reverse=bgr.shape[1] > bgr.shape[0])
-        bgr = cv2.resize(bgr, upright, interpolation=cv2.INTER_AREA)
-    return np.asarray(bgr, np.uint8)
+        upright = sorted(size, reverse=pixels.shape[1] > pixels.shape[0])
+        pixels = cv2.resize(pixels, upright, interpolation=cv2.INTER_AREA)
+    if pixels.dtype == np.uint8 and pixels.ndim == 2:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+    return cast(Pixels, pixels)
+
+
+def decode_frame(data: bytes, levels: Levels | None, *, longest_side: int | None = None) -> Pixels:
+    """A picture for a model with these levels to segment. Raises InputError if its depth does not suit."""
+    # OpenCV rounds some 16-bit files and truncates others. Models of format 1 learnt from just that.
+    pixels = decode_pixels(data, longest_side=longest_side, keep_depth=levels != WHOLE_RANGE)
+    check_depth(pixels, levels)
+    return pixels
+
+
+def decode_image(data: bytes, levels: Levels | None = None, *, longest_side: int | None = None) -> U8:
+    """`decode_frame`, as 8-bit BGR of shape (height, width, 3)."""
+    return to_8_bits(decode_frame(data, levels, longest_side=longest_side), levels)
 
 
 def _decode_upright(
-    data: bytes, header: Image.Image, least_size: tuple[int, int]
+    data: bytes, header: Image.Image, least_size: tuple[int, int], keep_depth: bool
 ) -> cv2.typing.MatLike | None:
     bgr: cv2.typing.MatLike | None
     if header.format in ("JPEG", "MPO"):
@@ -127,7 +159,9 @@ def _decode_upright(
     elif header.format in ("HEIF", "AVIF"):
         bgr = cv2.cvtColor(np.asarray(header.convert("RGB")), cv2.COLOR_RGB2BGR)
     else:
-        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)  # turns it too
+        coded = np.frombuffer(data, np.uint8)  # OpenCV turns these too
+        bgr = None if keep_depth else cv2.imdecode(coded, cv2.IMREAD_COLOR)  # None for floats
+        return cv2.imdecode(coded, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR) if bgr is None else bgr
     swapped, flip = False, None
     with suppress(*DECODE_ERRORS):  # damaged EXIF data does not spoil the picture
         swapped, flip = _TURNS.get(header.getexif().get(ExifTags.Base.Orientation, 1), (False, None))
@@ -136,14 +170,32 @@ def _decode_upright(
     return bgr if bgr is None or flip is None else cv2.flip(bgr, flip)
 
 
-def read_image(path: Path, *, longest_side: int | None = None) -> U8:
+def read_pixels(path: Path) -> Pixels:
+    """`decode_pixels` for a file; errors name it."""
+    with _contents(path) as data:
+        return decode_pixels(data)
+
+
+def read_frame(path: Path, levels: Levels | None) -> Pixels:
+    """`decode_frame` for a file; errors name it."""
+    with _contents(path) as data:
+        return decode_frame(data, levels)
+
+
+def read_image(path: Path, levels: Levels | None = None, *, longest_side: int | None = None) -> U8:
     """`decode_image` for a file; errors name it."""
+    with _contents(path) as data:
+        return decode_image(data, levels, longest_side=longest_side)
+
+
+@contextmanager
+def _contents(path: Path) -> Iterator[bytes]:
     try:
         if path.suffix.lower() in _RAW_SUFFIXES:
             raise InputError(f"a camera's raw format {_EXPORT}")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"over the limit of {MAX_FILE_BYTES:,} bytes")
-        return decode_image(path.read_bytes(), longest_side=longest_side)
+        yield path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+from textond.pipeline.media.depth import WHOLE_RANGE
+
 Contents = dict[str, Any]
 
 
 def _from_format_1(old: Contents) -> Contents:
     contents = {key: value for key, value in old.items() if key != "familiar"}
     contents["terms"] = [_network_from_format_1(term) if "onnx" in term else term for term in old["terms"]]
+    contents["levels"] = WHOLE_RANGE  # it learnt from the high byte of any 16-bit picture
     # Format 1 has no calibration. Its margins are cautious ones, and do not make a frame unfamiliar.
     contents["trust"] = {
         "familiar": {key: values[:-1] for key, values in old["familiar"].items()},  # less the aspect ratio

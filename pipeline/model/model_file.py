@@ -34,6 +34,7 @@ class ModelInfo:
     options: dict[str, Any]
     report: dict[str, Any]
     terms: tuple[str, ...]
+    levels: tuple[float, float] | None = None
     version: int = VERSION
 
 
@@ -41,7 +42,14 @@ def describe(model: Model, model_id: str) -> ModelInfo:
     """The facts about a model that need none of its arrays."""
     terms = tuple(term.kind for term in model.terms)
     return ModelInfo(
-        model.classes, model.colours, model.working_size, model_id, model.options, model.report, terms
+        model.classes,
+        model.colours,
+        model.working_size,
+        model_id,
+        model.options,
+        model.report,
+        terms,
+        model.levels,
     )
 
 

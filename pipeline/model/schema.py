@@ -374,6 +374,7 @@ class Model(Part):
     terms: Annotated[tuple[Term, ...], Field(max_length=8)]
     crf: Crf
     trust: Trust
+    levels: tuple[float, float] | None = None  # for deep pictures: see media/depth.py
     options: dict[str, JsonValue] = {}
     report: dict[str, JsonValue] = {}
 
@@ -383,6 +384,7 @@ class Model(Part):
         _need(classes == len(set(self.classes)) >= 2, "needs two or more classes, each with its own name")
         _need(len(self.colours) == len(self.crf.class_bias) == classes, "needs a colour and a bias a class")
         _need(sum(term.kind == "teacher" for term in self.terms) <= 1, "has more than one teacher")
+        _need(not self.levels or 1e-30 < self.levels[1] - self.levels[0] < 1e30, "the levels must rise")
         for term in self.terms:
             term.check(classes, self.delta)
         return self

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
+from textond.pipeline.media.depth import Pixels
 from textond.pipeline.media.ffmpeg import frame_rate, open_file
-from textond.pipeline.media.images import read_image
+from textond.pipeline.media.images import read_pixels
 from textond.pipeline.media.inputs import list_inputs
 from textond.pipeline.media.video_index import Timeline, packets
 from textond.pipeline.sources.pace import Pace
@@ -25,7 +26,7 @@ _LONGEST_GAP = 60.0  # seconds without a packet that are played; recorders leave
 
 def recorded_frames(
     paths: Sequence[Path], fps: float | None, unreadable: set[Path], *, loop: bool
-) -> Iterator[U8]:
+) -> Iterator[Pixels]:
     """Pictures and videos in order. Videos play in real time, thinned to `fps`; pictures come at `fps`."""
     inputs = list_inputs(paths)
     if not inputs:
@@ -36,7 +37,7 @@ def recorded_frames(
             if each.is_video:
                 yield from _play(timed_frames(each.path, fps))
             else:
-                picture = read_image(each.path)
+                picture = read_pixels(each.path)
                 slides.wait()
                 yield picture
         except InputError as error:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import IMAGE_SUFFIXES, read_image, walk
+from textond.pipeline.media.depth import Pixels
+from textond.pipeline.media.images import IMAGE_SUFFIXES, read_pixels, walk
 from textond.pipeline.media.inputs import is_thumbnail
 from textond.pipeline.sources.pace import Pace
 
@@ -43,7 +43,7 @@ class FolderWatch:
         """How long to wait between looks."""
         return max(_POLL_SECONDS, len(self._present) / _FILES_PER_SECOND)
 
-    def newest(self) -> U8 | None:
+    def newest(self) -> Pixels | None:
         """The newest complete picture that has arrived since the last one, if there is any."""
         before, self._present = self._present, self._list()
         # A listing can miss a file that is being moved, so one absence is not enough to forget it.
@@ -62,9 +62,9 @@ class FolderWatch:
                 return picture
         return None
 
-    def _read(self, version: _Version) -> U8 | None:
+    def _read(self, version: _Version) -> Pixels | None:
         try:
-            return read_image(self._present[version])
+            return read_pixels(self._present[version])
         except InputError as error:
             if version in self._incomplete:  # it has not grown since the last look, so it is damaged
                 log.warning("%s", error)
@@ -82,7 +82,7 @@ class FolderWatch:
         return found
 
 
-def arriving_frames(folder: Path, fps: float | None, max_age: float) -> Iterator[U8]:
+def arriving_frames(folder: Path, fps: float | None, max_age: float) -> Iterator[Pixels]:
     """The newest picture in a folder, each time there is a new one."""
     watch, pace = FolderWatch(folder, max_age), Pace(fps)
     while True:

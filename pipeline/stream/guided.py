@@ -16,6 +16,7 @@ from textond.pipeline.arrays import U8, Mask
 from textond.pipeline.crf.inference import in_pixels, sum_evidence
 from textond.pipeline.frame import Frame
 from textond.pipeline.host.threads import serial_opencv
+from textond.pipeline.media.depth import Pixels
 from textond.pipeline.result import Segmentation
 from textond.pipeline.stages import OutputForm, Stages
 from textond.pipeline.stopwatch import Stopwatch
@@ -63,7 +64,7 @@ class GuidedStream:
         self._last_frame = self._allowed_from = -math.inf
 
     def segment(
-        self, bgr: U8, *, full_size: bool = True, confidence: bool = False, min_confidence: float = 0.0
+        self, bgr: Pixels, *, full_size: bool = True, confidence: bool = False, min_confidence: float = 0.0
     ) -> Segmentation:
         """As `Segmenter.segment`, whose very labels the first frame gets."""
         watch, now, last_key = Stopwatch(), self._pacing.clock(), self._key
@@ -111,7 +112,7 @@ class GuidedStream:
         wanted = eventful or now - key.time >= KEY_SECONDS
         return wanted and self._next_key is None and now >= self._allowed_from
 
-    def _start_key(self, bgr: U8, now: float) -> bool:
+    def _start_key(self, bgr: Pixels, now: float) -> bool:
         """Have the teacher check this frame, if the budget allows. Returns whether it has done so already."""
         budget = self._pacing.budget
         if budget is None:
@@ -123,7 +124,7 @@ class GuidedStream:
             self._allowed_from = max(self._allowed_from, earliest) + _BUSY_KEY_SECONDS
         return budget is None
 
-    def _check_picture(self, bgr: U8, now: float) -> _KeyFrame:
+    def _check_picture(self, bgr: Pixels, now: float) -> _KeyFrame:
         with serial_opencv:
             return self._check(self._whole.prepare(bgr, watch := Stopwatch()), now, watch)
 

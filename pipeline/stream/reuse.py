@@ -12,6 +12,7 @@ from textond.pipeline.crf.inference import Labels, infer, infer_from, sum_eviden
 from textond.pipeline.frame import Frame
 from textond.pipeline.host.threads import serial_opencv
 from textond.pipeline.jit.kernel_cache import kernel
+from textond.pipeline.media.depth import Pixels
 from textond.pipeline.result import Segmentation
 from textond.pipeline.stages import OutputForm, Stages
 from textond.pipeline.stopwatch import Stopwatch
@@ -51,7 +52,7 @@ class Stream:
         self._shape: tuple[int, ...] = ()
 
     def segment(
-        self, bgr: U8, *, full_size: bool = True, confidence: bool = False, min_confidence: float = 0.0
+        self, bgr: Pixels, *, full_size: bool = True, confidence: bool = False, min_confidence: float = 0.0
     ) -> Segmentation:
         """As `Segmenter.segment`, whose very labels the first frame and every refresh get."""
         watch, form = Stopwatch(), OutputForm(full_size, confidence, min_confidence)

@@ -15,11 +15,14 @@ from textond.trainer.cli.shared import EXISTING_FILE, NEW_FILE, say
 def stages(model: Path, picture: Path, output: Path) -> None:
     """Draw a picture's labels after each stage of a model."""
     from textond.pipeline import Segmenter
-    from textond.pipeline.media.images import read_image
+    from textond.pipeline.media.images import read_frame
     from textond.trainer.evaluation.sheet import encoded_sheet
     from textond.trainer.evaluation.stages import draw_stages
 
     sheet = Output(output, "sheet")
     sheet.prepare([model, picture])
-    sheet.save(encoded_sheet(draw_stages(Segmenter.load(model), read_image(picture)), output.suffix))
+    segmenter = Segmenter.load(model)
+    sheet.save(
+        encoded_sheet(draw_stages(segmenter, read_frame(picture, segmenter.info.levels)), output.suffix)
+    )
     say([f"Wrote {output}"])

@@ -8,7 +8,8 @@ from PIL import Image
 
 from textond.pipeline.arrays import I64, U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import Colour, decode_image
+from textond.pipeline.media.depth import Levels, Pixels, Spread, to_8_bits
+from textond.pipeline.media.images import Colour, decode_frame
 
 Size = tuple[int, int]  # width, height
 SPLITS = ("train", "validation", "test")
@@ -71,11 +72,18 @@ class Sample:
     checksum: str  # of the picture's file
     model_labelled: bool = False  # a suggestion with no shape of the user's, which can measure no accuracy
     suggestion: Annotation | None = None  # the model-labelled shapes that the user has not touched
+    spread: Spread | None = None  # of a deep picture's values
+    levels: Levels | None = None  # the data set's mapping of deep pictures
 
     def load(self) -> tuple[U8, U8]:
         """The picture (BGR) and the user's own labels: class ids, and 255 where they gave none."""
+        pixels, labels = self.load_for(self.levels)
+        return to_8_bits(pixels, self.levels), labels
+
+    def load_for(self, levels: Levels | None) -> tuple[Pixels, U8]:
+        """As `load`, for a model with these levels to segment: a deep picture keeps its values."""
         try:
-            return decode_image(self.picture.read()), self.annotation.draw(self.size)
+            return decode_frame(self.picture.read(), levels), self.annotation.draw(self.size)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 
@@ -107,6 +115,11 @@ class Dataset:
     def samples(self) -> list[Sample]:
         """The samples of every split."""
         return [sample for split in self.splits.values() for sample in split]
+
+    @property
+    def levels(self) -> Levels | None:
+        """How its deep pictures are brought to 8 bits; None if it has none."""
+        return next((split[0].levels for split in self.splits.values()), None)
 
     def pixels(self, split: str | None = None) -> I64:
         """The user's labelled pixels for each class, in one split or in all."""

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import decode_image
+from textond.pipeline.media.depth import for_display, spread_of
+from textond.pipeline.media.images import decode_pixels
 from textond.pipeline.media.inputs import list_inputs
 from textond.trainer.datasets.dataset import SPLITS, Dataset, Reading, Sample
 from textond.trainer.datasets.files import File, list_files
@@ -17,6 +18,7 @@ from textond.trainer.datasets.formats import mask_layouts, plain_folders
 from textond.trainer.datasets.formats.detection import read_labels
 from textond.trainer.datasets.formats.label_studio_brush import stroke_files
 from textond.trainer.datasets.given_splits import assign_splits
+from textond.trainer.datasets.levels import with_levels
 from textond.trainer.datasets.likeness import thumbnail
 from textond.trainer.datasets.merging import merge
 from textond.trainer.datasets.orientation import check_orientation
@@ -47,6 +49,7 @@ def survey_dataset(*paths: Path | str, reading: Reading | None = None, scoring: 
     listings = {str(path): list_files(Path(path)) for path in paths}
     _refuse_empty_choice(listings.values(), reading)
     dataset = merge({path: _survey(files, reading, scoring) for path, files in listings.items()})
+    dataset = with_levels(dataset)
     if reading.renames:  # a set that is only scored need not have every class
         dataset = rename_classes(dataset, reading.renames, strict=not scoring)
     dataset = replace(dataset, notes=(*dataset.notes, *likely_misspellings(dataset)))
@@ -139,7 +142,8 @@ def _refuse_twice_labelled(pairs: Sequence[Pair], findings: Findings) -> None:
 def _check(pair: Pair, n_classes: int) -> tuple[Sample, bool]:
     """The pair as a sample, and whether its labels may have been drawn without the picture's EXIF turn."""
     data = pair.picture.read()
-    bgr = decode_image(data)
+    stored = decode_pixels(data)
+    bgr = for_display(stored)  # its thumbnail must not depend on the other pictures
     size = bgr.shape[1], bgr.shape[0]
     turn_in_doubt = check_orientation(pair, data, size)
     pixels = pair.annotation.count(size)[:n_classes]
@@ -154,5 +158,6 @@ def _check(pair: Pair, n_classes: int) -> tuple[Sample, bool]:
         checksum,
         model_labelled=pair.suggestion is not None and not pixels.any(),
         suggestion=pair.suggestion,
+        spread=None if stored.dtype == bgr.dtype else spread_of(stored),
     )
     return sample, turn_in_doubt

@@ -146,7 +146,7 @@ def _score(segmenter: "Segmenter", task: _Task) -> tuple[dict[Without, I64], lis
     matrices = {names: np.zeros((task.n_classes, task.n_classes), np.int64) for names in variants}
     pictures = []
     for sample in task.samples:
-        bgr, truth = sample.load()
+        bgr, truth = sample.load_for(segmenter.info.levels)
         for names, variant in variants.items():
             result = variant.segment(bgr)
             matrix = confusion(truth, result.labels, task.n_classes)

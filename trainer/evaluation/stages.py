@@ -9,6 +9,7 @@ from textond.pipeline import Segmenter
 from textond.pipeline.arrays import U8
 from textond.pipeline.crf.regions import partition
 from textond.pipeline.crf.segmentations import segment_many
+from textond.pipeline.media.depth import Pixels
 from textond.pipeline.media.overlay import legend, tint
 from textond.pipeline.stopwatch import Stopwatch
 
@@ -25,7 +26,7 @@ def stages_of(segmenter: Segmenter) -> dict[str, Segmenter]:
     return {title: segmenter.without(*later[done:]) for done, title in enumerate(titles)}
 
 
-def draw_stages(segmenter: Segmenter, bgr: U8) -> U8:
+def draw_stages(segmenter: Segmenter, bgr: Pixels) -> U8:
     frame = segmenter.stages.prepare(bgr, watch := Stopwatch())
     picture = frame.bgr[: frame.height, : frame.width]
     panels, seen = {"frame": picture}, set[int]()

@@ -8,6 +8,7 @@ import numpy as np
 
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
+from textond.pipeline.media.depth import Levels
 from textond.pipeline.media.footage import Moment, list_moments
 from textond.trainer.datasets import mask_files
 from textond.trainer.datasets.findings import some
@@ -36,7 +37,11 @@ def most_varied(thumbnails: Sequence[U8], count: int, seed: int = 0) -> list[int
 
 
 def load_footage(
-    paths: Sequence[Path], options: Options, threads: Executor, progress: Progress
+    paths: Sequence[Path],
+    options: Options,
+    threads: Executor,
+    progress: Progress,
+    levels: Levels | None = None,
 ) -> tuple[list[Picture], list[str]]:
     """Up to `footage_frames` unlabelled pictures, and a message for each file that could not be read."""
     errors: list[str] = []
@@ -46,7 +51,7 @@ def load_footage(
 
     def glance(moment: Moment) -> U8 | str:
         try:
-            return thumbnail(moment.read(160))
+            return thumbnail(moment.read(160, levels))
         except InputError as error:
             return str(error)
 
@@ -66,6 +71,6 @@ def load_footage(
     ]
 
     def load(moment: Moment) -> Picture:
-        return at_working_size(moment.read(2 * options.working_size), None, options)
+        return at_working_size(moment.read(2 * options.working_size, levels), None, options)
 
     return map_reported(progress, "Frames", threads, load, picked), errors

@@ -46,14 +46,14 @@ def train(
         options = fit_resolution(options, dataset.splits["train"], len(dataset.classes))
         corpus = load_samples(dataset, options, threads, progress)
         if footage:
-            frames, errors = load_footage(footage, options, threads, progress)
+            frames, errors = load_footage(footage, options, threads, progress, dataset.levels)
             corpus = replace(corpus, footage=frames)
             if errors:
                 log.warning("Left out of the footage: %s", some(errors))
         course = Course(corpus, options, backbone, threads, checkpoint, progress)
         splits = ["train", "validation"] if course.options.learn_from_validation else ["train"]
         record = record_pictures([sample for split in splits for sample in dataset.splits.get(split, [])])
-        return model_file.encode(course.run(record))
+        return model_file.encode(course.run(record).replace(levels=dataset.levels))
 
 
 def train_in_memory(corpus: Corpus, options: Options, progress: Progress = silent) -> bytes:

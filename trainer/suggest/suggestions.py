@@ -16,7 +16,8 @@ from textond.pipeline.arrays import F32, U8
 from textond.pipeline.batch.runner import Crashed, Runner
 from textond.pipeline.errors import InputError
 from textond.pipeline.host.atomic import replacing
-from textond.pipeline.media.images import open_image, palette_png, read_image
+from textond.pipeline.media.depth import Pixels, for_display
+from textond.pipeline.media.images import open_image, palette_png, read_pixels
 from textond.pipeline.media.inputs import Input, list_inputs
 from textond.pipeline.media.video import Stretch, Video, read_contents
 from textond.trainer.datasets import mask_files
@@ -39,10 +40,10 @@ class _Look:
     item: Input
     stretch: Stretch | None = None
 
-    def read(self) -> Iterator[tuple["_Look", U8]]:
+    def read(self) -> Iterator[tuple["_Look", Pixels]]:
         """Each frame, with a look at that frame alone."""
         if self.stretch is None:
-            yield self, read_image(self.item.path)
+            yield self, read_pixels(self.item.path)
             return
         with Video(self.item.path, threads=1) as video:
             for number, _, bgr in video.frames(self.stretch):
@@ -98,7 +99,7 @@ def suggest(
     covered = []
     for item in filter(_is_labelled, items + earlier):
         try:
-            covered.append(thumbnail(read_image(item.path)))
+            covered.append(thumbnail(for_display(read_pixels(item.path))))
         except InputError as error:
             errors.append(str(error))
     return [
@@ -134,7 +135,7 @@ def _examine(segmenter: "Segmenter", looks: list[_Look]) -> tuple[list[_Candidat
                 assert result.confidence is not None
                 doubt = 1 - float(result.confidence.mean()) / 255
                 png = palette_png(result.labels, segmenter.colours)
-                candidates.append(_Candidate(single, doubt, result.novelty, thumbnail(bgr), png))
+                candidates.append(_Candidate(single, doubt, result.novelty, thumbnail(for_display(bgr)), png))
         except InputError as error:
             errors.append(str(error))
     return candidates, errors

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import TooLarge, decode_image, palette_png, read_image
+from textond.pipeline.media.images import TooLarge, decode_image, decode_pixels, palette_png, read_image
 from textond.pipeline.media.inputs import list_inputs
 from textond.pipeline.media.overlay import overlay
 
@@ -45,7 +45,7 @@ def test_a_truncated_picture_is_an_error_and_not_half_grey(kind):
 
 def test_the_size_limit_needs_only_the_header():
     with pytest.raises(TooLarge, match="96x64"):
-        decode_image(saved(Image.fromarray(RGB), "PNG")[:60], max_pixels=6000)
+        decode_pixels(saved(Image.fromarray(RGB), "PNG")[:60], max_pixels=6000)
 
 
 def test_palette_png_keeps_ids_and_shows_colours():

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from textond.pipeline.media.images import DECODE_ERRORS, open_image
+from textond.pipeline.media.images import DECODE_ERRORS, decode_pixels, open_image
+from textond.pipeline.media.tiff import TiffHeader
 from textond.trainer.datasets.files import File
 from textond.trainer.datasets.findings import Findings
 from textond.trainer.datasets.masks.pixels import LOSSY_FORMATS
@@ -45,10 +46,20 @@ def _score_series(files: Sequence[File]) -> int:
     return int(np.sign(sum(map(_score, files[::step]))))
 
 
+def _is_deep_colour(image: Image.Image) -> bool:
+    """Pillow would keep only the high byte of such a picture, which can then look flat."""
+    layout = str(getattr(image, "tile", ""))
+    return isinstance(image, TiffHeader) or (
+        len(image.getbands()) > 1 and bool(re.search(";16|'ppm'", layout))
+    )
+
+
 def _score(file: File) -> int:
     """1 for a mask, -1 for a photograph, and 0 for a file that is blank or cannot be read."""
     try:
-        image = open_image(file.read())
+        image = open_image(data := file.read())
+        if _is_deep_colour(image):
+            image = Image.fromarray(np.atleast_3d(decode_pixels(data)).sum(axis=2, dtype=np.float32))
         lossy = image.format in LOSSY_FORMATS
         image.draft(None, (512, 512))
         rows = image.resize((image.width, min(image.height, _SAMPLED_ROWS)), Image.Resampling.NEAREST)
