@@ -9,6 +9,7 @@ from textond.daemon.logs import log
 from textond.daemon.outputs.metrics import Metrics
 from textond.daemon.server.scheduler import Assignment
 from textond.daemon.server.systemd import Notifier
+from textond.daemon.workers.allocator import release_freed_buffers
 from textond.daemon.workers.pool import WorkerPool
 from textond.pipeline.host.cores import usable_cores
 
@@ -92,6 +93,7 @@ class Reloader:
         self._metrics.reloads.labels("ok").inc()
         log.info("reloaded: %s", self.summary)
         self._notifier.ready(self.summary)
+        self._reader.submit(release_freed_buffers)
 
     def _refuse(self, cause: str) -> None:
         self._candidate = None

@@ -27,7 +27,7 @@ from textond.daemon.server.scheduler import Assignment
 from textond.daemon.server.sockets import Sockets
 from textond.daemon.server.systemd import Notifier
 from textond.daemon.snapshot import CameraSnapshot, Snapshot
-from textond.daemon.workers.allocator import keep_freed_buffers
+from textond.daemon.workers.allocator import keep_freed_buffers, release_freed_buffers
 from textond.daemon.workers.pool import Callbacks, WorkerPool
 from textond.daemon.workers.tasks import Outcome
 from textond.pipeline.errors import InputError
@@ -184,6 +184,7 @@ class Service:
             self._notifier.warming_up(now)
             return
         gc.freeze()
+        release_freed_buffers()
         self._last_progress, self._warm = now, True
         log.info("ready after %.1f s: %s", now - self._started, self._reloader.summary)
         self._notifier.ready(self._reloader.summary)

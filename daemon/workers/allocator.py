@@ -11,3 +11,9 @@ def keep_freed_buffers() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, LARGEST_KEPT)
         mallopt(_M_TRIM_THRESHOLD, 2 * LARGEST_KEPT)
+
+
+def release_freed_buffers() -> None:
+    """Hand back what is free now. Loading a model with a teacher frees several copies of its weights."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)

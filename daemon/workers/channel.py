@@ -63,11 +63,11 @@ class Channel:
             self._map()
         return pickle.loads(self._mapped[split:end]), self._mapped[:split]
 
-    def trim(self) -> None:
-        """Give back what an unusually large frame took. Only the end whose turn it is may."""
-        if len(self._mapped) > LARGEST_KEPT:
+    def trim(self, keep: int = LARGEST_KEPT) -> None:
+        """Give back what a model or an unusually large frame took. Only the end whose turn it is may."""
+        if len(self._mapped) > keep:
             assert isinstance(self._mapped.obj, mmap.mmap)
-            self._mapped.obj.madvise(mmap.MADV_REMOVE, LARGEST_KEPT)
+            self._mapped.obj.madvise(mmap.MADV_REMOVE, keep)
 
     def close(self) -> None:
         """Release this end. The other then gets EOFError."""

@@ -15,7 +15,7 @@ from numba.core.event import install_recorder
 
 from textond.client.encodings import SIGNATURES
 from textond.client.protocol import Buffer, FrameError, Header
-from textond.daemon.workers.allocator import keep_freed_buffers
+from textond.daemon.workers.allocator import keep_freed_buffers, release_freed_buffers
 from textond.daemon.workers.channel import Channel
 from textond.daemon.workers.decoding import decode
 from textond.daemon.workers.fingerprint import fingerprint
@@ -123,6 +123,9 @@ def serve(channel: Channel) -> None:
             if labeller is None:
                 with install_recorder("numba:compile") as compilations:
                     labeller = Labeller(message)
+                    del message
+                    channel.trim(keep=0)
+                    release_freed_buffers()
                     labeller.warm_up()
                 cached = [event.data["dispatcher"].stats.cache_path for _, event in compilations.buffer]
                 gc.freeze()  # a full collection over numba's objects would stall a frame
