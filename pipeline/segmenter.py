@@ -30,8 +30,8 @@ _CRF_SWITCHES: dict[str, dict[str, object]] = {
 class Segmenter:
     """A loaded model. It keeps no state between frames, so threads may share one."""
 
-    def __init__(self, model: Model, model_id: str = "") -> None:
-        self.model, self.stages = model, Stages(model)
+    def __init__(self, model: Model, model_id: str = "", loaded: Stages | None = None) -> None:
+        self.model, self.stages = model, Stages(model, loaded)
         self.info = model_file.describe(model, model_id)
         self.classes = list(model.classes)
         self.colours = list(model.colours)
@@ -67,7 +67,7 @@ class Segmenter:
         changes = {key: value for name in names for key, value in _CRF_SWITCHES.get(name, {}).items()}
         terms = tuple(term for term in self.model.terms if term.kind not in names)
         return type(self)(
-            self.model.replace(terms=terms, crf=self.model.crf.replace(**changes)), self.info.id
+            self.model.replace(terms=terms, crf=self.model.crf.replace(**changes)), self.info.id, self.stages
         )
 
     def segment(
@@ -96,7 +96,7 @@ class Segmenter:
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that the first real frame is as quick as the rest."""
         if self.model.levels:  # the kernels are the same, and the pictures below have 8 bits
-            type(self)(self.model.replace(levels=None)).warm_up()
+            type(self)(self.model.replace(levels=None), loaded=self.stages).warm_up()
             return
         size, stream = self.model.working_size, self.stream()
         picture = np.random.default_rng(0).integers(0, 256, (size * 3 // 4, size, 3), np.uint8)

@@ -13,7 +13,7 @@ from textond.pipeline.media.depth import Pixels, to_8_bits
 from textond.pipeline.model.schema import Model
 from textond.pipeline.result import Segmentation
 from textond.pipeline.stopwatch import Stopwatch
-from textond.pipeline.terms.evidence import Evidence, Update
+from textond.pipeline.terms.evidence import Evidence, Scorer, Update
 from textond.pipeline.terms.scorers import SCORERS
 from textond.pipeline.trust.doubt import Prediction, weigh_labels
 from textond.pipeline.trust.verdict import Judge
@@ -30,9 +30,14 @@ class OutputForm(NamedTuple):
 class Stages:
     """A model, ready to run. It keeps nothing between frames."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, loaded: "Stages | None" = None) -> None:
+        """Terms that `loaded` also has are not loaded again."""
         self.model = model
-        self._scorers = [SCORERS[term.kind](term) if term.kind in SCORERS else None for term in model.terms]
+        shared = dict(zip(map(id, loaded.model.terms), loaded._scorers, strict=True)) if loaded else {}
+        self._scorers: list[Scorer | None] = [
+            shared.get(id(term)) or SCORERS[term.kind](term) if term.kind in SCORERS else None
+            for term in model.terms
+        ]
         self._judge = Judge(model.trust)
 
     def prepare(self, pixels: Pixels, watch: Stopwatch) -> Frame:

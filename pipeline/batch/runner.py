@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from textond.pipeline import Segmenter
 
 _ATTEMPTS = 2
+_TASK_FRAMES_WITH_TEACHER = 6
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -62,6 +63,10 @@ class Runner:
             return cls(model, model_file.read_info(model), workers, scheduler)
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from error
+
+    def task_size(self, frames: int) -> int:
+        """The frames to put in a task: `frames`, or fewer with a teacher, so that no core idles long."""
+        return min(frames, _TASK_FRAMES_WITH_TEACHER) if "teacher" in self.info.terms else frames
 
     def run(self, work: Work[Task, Result], tasks: Iterable[Task]) -> Iterator[tuple[Task, Result | Crashed]]:
         """Yield each task with its result, as they finish. `tasks` is read only a little ahead."""

@@ -1,17 +1,15 @@
 """A frame tinted with its labels, for people to look at."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from textond.pipeline.arrays import NO_LABEL, U8
+from textond.pipeline.media.lettering import LINE_HEIGHT, text_width, write
 
 _TINT = 0.5
-_ROW_HEIGHT = 22
-_FONT = (cv2.FONT_HERSHEY_SIMPLEX, 0.45)
-_PAPER, _INK = (32, 32, 32), (240, 240, 240)
+PAPER, INK = 32, 240  # the greys of a legend
 
 
 def tint(bgr: U8, labels: U8, colours: Sequence[Sequence[int]]) -> U8:
@@ -25,20 +23,20 @@ def tint(bgr: U8, labels: U8, colours: Sequence[Sequence[int]]) -> U8:
 
 def legend(shown: Sequence[int], classes: Sequence[str], colours: Sequence[Sequence[int]], width: int) -> U8:
     """A BGR strip with the swatch, id and name of each class in `shown`, in as many rows as it takes."""
-    names = [f"{label} {classes[label]}" for label in shown]  # the font lacks some scripts, but no digit
+    names = [f"{label} {classes[label]}" for label in shown]  # the host may lack a font for the name
     places, x, y = [], 0, 0
     for name in names:
-        needed = _ROW_HEIGHT + _text_width(name) + 10
+        needed = LINE_HEIGHT + text_width(name) + 10
         if x and x + needed > width:
-            x, y = 0, y + _ROW_HEIGHT
+            x, y = 0, y + LINE_HEIGHT
         places.append((x, y))
         x += needed
-    strip = np.full((y + _ROW_HEIGHT, width, 3), _PAPER[0], np.uint8)
+    strip = np.full((y + LINE_HEIGHT, width, 3), PAPER, np.uint8)
     for name, label, (x, y) in zip(names, shown, places, strict=True):
         swatch = (x + 4, y + 4), (x + 17, y + 17)
         cv2.rectangle(strip, *swatch, [int(channel) for channel in colours[label][::-1]], cv2.FILLED)
-        cv2.rectangle(strip, *swatch, _INK)
-        cv2.putText(strip, name, (x + _ROW_HEIGHT, y + 16), *_FONT, _INK, 1, cv2.LINE_AA)
+        cv2.rectangle(strip, *swatch, (INK, INK, INK))
+        write(strip, name, x + LINE_HEIGHT, y, INK)
     return strip
 
 
@@ -53,9 +51,5 @@ def overlay(bgr: U8, labels: U8, classes: Sequence[str], colours: Sequence[Seque
 
 
 def jpeg(bgr: U8, quality: int = 88) -> bytes:
+    """A picture as the bytes of a JPEG file."""
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
-
-
-@lru_cache(maxsize=512)
-def _text_width(text: str) -> int:
-    return int(cv2.getTextSize(text, *_FONT, 1)[0][0])

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @click.option(
     "--split",
     type=click.Choice(["train", "validation", "test", "all"]),
-    help="[default: test; without one, validation; without that, all]",
+    help="[default: test; without one, validation; without that, the pictures new to the model]",
 )
 @click.option(
     "--report",
@@ -56,11 +56,11 @@ def evaluate(
     reading: "Reading",
     as_json: bool,
 ) -> None:
-    """Score a model on labelled pictures. Classes are matched by name."""
+    """Score a model's shares, flag and pixels on labelled pictures. Classes are matched by name."""
     from textond.pipeline.batch.runner import Runner, prepare_process
-    from textond.trainer.datasets import load_dataset
     from textond.trainer.evaluation import evaluate as evaluation
-    from textond.trainer.summaries.scores import score_lines
+    from textond.trainer.evaluation.choice import load_for_scoring
+    from textond.trainer.summaries.evaluations import evaluation_lines
 
     if report:
         if report.suffix.lower() not in {".html", ".htm"}:  # or a data set after the bare flag would be lost
@@ -69,19 +69,16 @@ def evaluate(
         Output(report, "report").prepare([model, *datasets])
     prepare_process()
     runner = Runner.for_file(model, workers, scheduler)
-    dataset = load_dataset(*datasets, reading=reading, scoring=split or "test")
+    dataset = load_for_scoring(datasets, reading, split, runner.info)
     result = evaluation.evaluate(runner, dataset, split, without, for_report=report is not None)
-    scores = result.scores.summary(result.classes)
-    say((f"Note: {note}" for note in (*dataset.notes, *result.notes)), err=as_json)
+    say((f"Note: {note}" for note in result.notes), err=as_json)
     if as_json:
-        click.echo(json.dumps(scores | {"split": result.split, "images": len(result.pictures)}, indent=2))
+        click.echo(json.dumps(result.summary(), indent=2))
     else:
-        say(["", *score_lines(scores, f"{len(result.pictures)} pictures (split: {result.split})")])
+        say(["", *evaluation_lines(result.summary())])
     if report:
         from textond.trainer.evaluation.report import render_report
 
-        page = render_report(
-            result, runner.info, model.name, ", ".join(path.absolute().name for path in datasets)
-        )
+        page = render_report(result, model.name, ", ".join(path.absolute().name for path in datasets))
         Output(report, "report").save(page.encode(errors="replace"))
         say([f"Wrote {report}"], err=as_json)

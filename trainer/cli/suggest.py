@@ -34,7 +34,7 @@ def suggest(
 ) -> None:
     """Pick the frames to label next, from pictures and videos.
 
-    Frames rank high if the model is unsure of them and they are unlike each other. Each is saved with the
+    Frames rank high if their margin is wide and they are unlike each other. Each is saved with the
     model's prediction as a LabelMe file. Correct those, then train on the old and the new folder together.
     """
     from dataclasses import asdict
@@ -49,10 +49,10 @@ def suggest(
         click.echo(json.dumps({"suggestions": list(map(asdict, picked)), "errors": errors}, indent=2))
     elif picked:
         rows = [
-            [s.file, str(rank), f"{s.uncertainty:.0%}", f"{s.novelty:.1f}"]
+            [s.file, str(rank), f"{100 * s.margin:.1f}", f"{s.novelty:.1f}"]
             for rank, s in enumerate(picked, 1)
         ]
-        say(table(["file", "rank", "uncertainty", "novelty"], rows))
+        say(table(["file", "rank", "margin", "novelty"], rows))
         say(["\nThese are model-labelled. Correct them in LabelMe before you train on them."])
     else:
         say(["Nothing to suggest: every readable frame is labelled, or the same as one that is."])

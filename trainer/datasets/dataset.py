@@ -94,6 +94,10 @@ class Sample:
         """
         return self.suggestion.draw(self.size) if self.suggestion else None
 
+    def suggested_pixels(self) -> I64:
+        """As `pixels`, of the untouched model-labelled shapes."""
+        return self.suggestion.count(self.size)[: len(self.pixels)] if self.suggestion else 0 * self.pixels
+
     @property
     def is_empty(self) -> bool:
         """Whether neither the user nor a model has labelled any pixel."""
@@ -110,6 +114,8 @@ class Dataset:
     format: str = ""
     notes: tuple[str, ...] = ()  # readings that were taken, and files that were left out
     problems: tuple[str, ...] = ()  # only `survey_dataset` returns any
+    reading: Reading = field(default_factory=Reading)  # with which it was read
+    gap: frozenset[Sample] = frozenset()  # training samples that look too much like the validation ones
 
     @property
     def samples(self) -> list[Sample]:

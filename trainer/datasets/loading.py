@@ -52,13 +52,10 @@ def survey_dataset(*paths: Path | str, reading: Reading | None = None, scoring: 
     dataset = with_levels(dataset)
     if reading.renames:  # a set that is only scored need not have every class
         dataset = rename_classes(dataset, reading.renames, strict=not scoring)
-    dataset = replace(dataset, notes=(*dataset.notes, *likely_misspellings(dataset)))
+    dataset = replace(dataset, notes=(*dataset.notes, *likely_misspellings(dataset)), reading=reading)
     if dataset.problems:
         return dataset
-    pixels = dataset.pixels()
-    for sample in dataset.samples:
-        if sample.suggestion:
-            pixels += sample.suggestion.count(sample.size)[: len(pixels)]
+    pixels = sum((sample.suggested_pixels() for sample in dataset.samples), dataset.pixels())
     labelled = [name for name, count in zip(dataset.classes, pixels, strict=True) if count]
     if len(labelled) < (1 if scoring else 2):
         problem = (

@@ -28,6 +28,12 @@ def with_validation(dataset: Dataset, seed: int) -> Dataset:
         splits["train"] = splits.pop("validation")
         notes.append("There is no training split, so the validation pictures serve as one.")
     trainable = np.sum([sample.pixels for sample in splits["train"]], axis=0)
+    if needed := [sample for sample in splits.get("validation", []) if sample.pixels[trainable == 0].any()]:
+        splits["train"] = splits["train"] + needed
+        splits["validation"] = [sample for sample in splits["validation"] if sample not in needed]
+        trainable += sum(sample.pixels for sample in needed)
+        names = some([sample.name for sample in needed])
+        notes.append(f"Moved from validation to training, which lacks a class of theirs: {names}.")
     has_suggestions = any(sample.suggestion for sample in splits["train"])
     if np.count_nonzero(trainable) < 2 and not has_suggestions:
         raise InputError("the training split has labels of only one class, and a model needs at least two")
@@ -36,40 +42,38 @@ def with_validation(dataset: Dataset, seed: int) -> Dataset:
     if suggested := [sample for sample in splits.get("validation", []) if sample.model_labelled]:
         splits["train"] = splits["train"] + suggested
         splits["validation"] = [sample for sample in splits["validation"] if not sample.model_labelled]
+    gap: frozenset[Sample] = frozenset()
     if not splits.get("validation"):
-        train, validation, note = _hold_out(splits["train"], np.random.default_rng(seed))
-        splits |= {"train": train, "validation": validation}
+        held, gap, note = _hold_out(splits["train"], np.random.default_rng(seed))
+        splits |= {"train": [sample for sample in splits["train"] if sample not in held], "validation": held}
         notes += [note] if note else []
-    notes += describe_leaks(splits)
-    return replace(dataset, splits={s: splits[s] for s in SPLITS if splits.get(s)}, notes=tuple(notes))
+    notes += describe_leaks(splits | {"train": [sample for sample in splits["train"] if sample not in gap]})
+    return replace(
+        dataset, splits={s: splits[s] for s in SPLITS if splits.get(s)}, notes=tuple(notes), gap=gap
+    )
 
 
-def _hold_out(samples: list[Sample], rng: np.random.Generator) -> tuple[list[Sample], list[Sample], str]:
+def _hold_out(samples: list[Sample], rng: np.random.Generator) -> tuple[list[Sample], frozenset[Sample], str]:
+    """The validation samples, the gap beside them, and a note."""
     suggested = {index for index, sample in enumerate(samples) if sample.model_labelled}
     if len(samples) - len(suggested) < FEWEST_FOR_A_SPLIT:
-        return samples, [], ""
+        return [], frozenset(), ""
     rows = fingerprints([sample.thumbnail for sample in samples])
     pixels = np.array([sample.pixels for sample in samples])
     wanted = min(round(_SHARE * (len(samples) - len(suggested))), _MOST_PICTURES)
     groups = alike_groups(rows, [original_of(sample.name) for sample in samples])
     groups = [group for group in groups if suggested.isdisjoint(group)]
     held = _choose_groups([groups[index] for index in rng.permutation(len(groups))], pixels, wanted)
-    unused: set[int] = set()
+    gap: set[int] = set()
     if not held and not any(original_of(sample.name) for sample in samples):
-        held, unused = _cut_off_an_end(rows, pixels, wanted)
-        held, unused = held - suggested, unused | (held & suggested)
+        held, gap = _cut_off_an_end(rows, pixels, wanted)
+        held, gap = held - suggested, gap | (held & suggested)
     if not held:
-        return (
-            samples,
-            [],
-            "None is held out to measure accuracy: each picture is a near-duplicate of others, "
-            "or holds most of a class.",
-        )
+        return [], frozenset(), ""
     note = f"{len(held)} of {len(samples)} pictures are held out for validation, near-duplicates together."
-    if unused:
-        note += f" To that end these are not used: {some([samples[index].name for index in sorted(unused)])}."
-    train = [sample for index, sample in enumerate(samples) if index not in held and index not in unused]
-    return train, [samples[index] for index in sorted(held)], note
+    if gap:
+        note += f" {len(gap)} that look like them are learnt from only after the validation."
+    return [samples[index] for index in sorted(held)], frozenset(samples[index] for index in gap), note
 
 
 def alike_groups(rows: F32, originals: Sequence[str | None]) -> list[list[int]]:

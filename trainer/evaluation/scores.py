@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from textond.pipeline.arrays import F64, I64, U8
+from textond.pipeline.arrays import F64, I64, NO_LABEL, U8
 
 # Share errors, in points.
 WRONG_ABOVE, GOOD_UP_TO = 10.0, 5.0
@@ -14,24 +14,36 @@ WRONG_ABOVE, GOOD_UP_TO = 10.0, 5.0
 
 def confusion(truth: U8, predicted: U8, n_classes: int) -> I64:
     """Pixel counts by [true class, predicted class]. Pixels without a label on either side are left out."""
+    return confusion_with_unknown(truth, predicted, n_classes)[:, :n_classes]
+
+
+def confusion_with_unknown(truth: U8, predicted: U8, n_classes: int) -> I64:
+    """As `confusion`, with a last column for labelled pixels given no class, which count as wrong."""
     # Counting runs of equal pairs is several times faster than counting pixels.
     true, guess = truth.ravel(), predicted.ravel()
     starts = np.flatnonzero(np.concatenate([[True], (true[1:] != true[:-1]) | (guess[1:] != guess[:-1])]))
     pairs = true[starts].astype(np.int64) * 256 + guess[starts]
     counts = np.bincount(pairs, np.diff(starts, append=true.size), 256 * n_classes)[: 256 * n_classes]
-    return counts.reshape(n_classes, 256)[:, :n_classes].astype(np.int64)
+    return counts.reshape(n_classes, 256)[:, [*range(n_classes), NO_LABEL]].astype(np.int64)
+
+
+def shares(matrix: I64) -> tuple[F64, F64]:
+    """The true and the predicted percentage of the labelled pixels that each class has."""
+    scale = 100 / max(matrix.sum(), 1)
+    return scale * matrix.sum(axis=1), scale * matrix.sum(axis=0)[: len(matrix)]
 
 
 def share_error(matrix: I64) -> float:
     """In points: the largest difference, over classes, between one picture's predicted and true shares."""
-    return float(100 * abs(matrix.sum(axis=0) - matrix.sum(axis=1)).max() / max(matrix.sum(), 1))
+    differences = matrix.sum(axis=0)[: len(matrix)] - matrix.sum(axis=1)
+    return float(100 * abs(differences).max() / max(matrix.sum(), 1))
 
 
 @dataclass(frozen=True)
 class Scores:
     """Percentages. A class with no true pixels has NaN for its own figures and is left out of the means."""
 
-    matrix: I64
+    matrix: I64  # with or without a column for the unknown
 
     @property
     def global_accuracy(self) -> float:
@@ -43,9 +55,8 @@ class Scores:
 
     @property
     def iou(self) -> F64:
-        return self._correct_share_of(
-            self.matrix.sum(axis=1) + self.matrix.sum(axis=0) - self.matrix.diagonal()
-        )
+        predicted = self.matrix.sum(axis=0)[: len(self.matrix)]
+        return self._correct_share_of(self.matrix.sum(axis=1) + predicted - self.matrix.diagonal())
 
     @property
     def class_average(self) -> float:

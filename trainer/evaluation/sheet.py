@@ -1,6 +1,7 @@
 """Small copies of pictures and labels, and the contact sheet made of them."""
 
 import math
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -8,51 +9,75 @@ import numpy as np
 
 from textond.pipeline.arrays import NO_LABEL, U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.overlay import legend, tint
+from textond.pipeline.media.images import Colour
+from textond.pipeline.media.lettering import LINE_HEIGHT, text_width, write
+from textond.pipeline.media.overlay import INK, PAPER, legend, tint
 from textond.trainer.datasets import Dataset, Sample
 
 MOST_TILES = 36
 _TILE = (320, 240)
-_CAPTION, _GAP = 20, 4
+_GAP = 4
+_STRIPE = 5  # pixels
 
 
-def shrunk(sample: Sample, box: tuple[int, int]) -> tuple[U8, U8]:
-    """A picture and its labels, fitted into (width, height)."""
-    bgr, labels = sample.load()
+def shrunk(bgr: U8, box: tuple[int, int]) -> U8:
+    """A picture, fitted into (width, height)."""
     scale = min(box[0] / bgr.shape[1], box[1] / bgr.shape[0])
     size = max(1, round(bgr.shape[1] * scale)), max(1, round(bgr.shape[0] * scale))
+    return np.asarray(cv2.resize(bgr, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def labels_for(small: U8, labels: U8) -> U8:
+    """Labels at the size of a `shrunk` picture."""
+    scale = len(small) / len(labels)
     if scale < 0.25:  # widen the marks, or thin strokes would fall between the pixels that are kept
         widened = cv2.erode(labels, np.ones((round(1 / scale),) * 2, np.uint8))
         labels = np.where(labels == NO_LABEL, widened, labels).astype(np.uint8)
-    return (
-        np.asarray(cv2.resize(bgr, size, interpolation=cv2.INTER_AREA), np.uint8),
-        np.asarray(cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT), np.uint8),
-    )
+    return np.asarray(cv2.resize(labels, small.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
 
 
 def contact_sheet(dataset: Dataset) -> U8:
-    """Up to MOST_TILES pictures tinted with their labels, above a legend (BGR)."""
+    """Up to MOST_TILES pictures tinted with their labels, above a legend (BGR). Suggestions are striped."""
     samples = _spread(dataset.samples)
     columns = min(len(samples), 6, math.ceil(math.sqrt(1.5 * len(samples))))
-    width, height = _TILE[0] + _GAP, _TILE[1] + _CAPTION + _GAP
-    sheet = np.full((math.ceil(len(samples) / columns) * height, columns * width, 3), 32, np.uint8)
+    width, height = _TILE[0] + _GAP, _TILE[1] + LINE_HEIGHT + _GAP
+    sheet = np.full((math.ceil(len(samples) / columns) * height, columns * width, 3), PAPER, np.uint8)
     with ThreadPoolExecutor(4) as pool:
-        tiles = pool.map(lambda sample: tint(*shrunk(sample, _TILE), dataset.colours), samples)
+        tiles = pool.map(lambda sample: _tile(sample, dataset.colours), samples)
         for index, (sample, tile) in enumerate(zip(samples, tiles, strict=True)):
             top, left = index // columns * height, index % columns * width
             cell = sheet[top : top + height, left : left + _TILE[0]]
-            cell[_CAPTION : _CAPTION + tile.shape[0], : tile.shape[1]] = tile
-            name = sample.name.encode(errors="replace").decode()  # OpenCV crashes on a lone surrogate
-            caption = name if len(name) <= 44 else f"{name[:28]}...{name[-13:]}"
-            cv2.putText(
-                cell, caption, (2, 14), cv2.FONT_HERSHEY_SIMPLEX, 0.42, (240, 240, 240), 1, cv2.LINE_AA
-            )
-    shown = np.flatnonzero(np.sum([sample.pixels for sample in samples], axis=0))
-    key = legend(shown.tolist(), dataset.classes, dataset.colours, sheet.shape[1])
-    return np.vstack([sheet, key])
+            cell[LINE_HEIGHT : LINE_HEIGHT + tile.shape[0], : tile.shape[1]] = tile
+            write(cell, _caption(sample.name), 2, 0, INK)
+    shown = np.flatnonzero(np.sum([sample.pixels + sample.suggested_pixels() for sample in samples], axis=0))
+    strips = [legend(shown.tolist(), dataset.classes, dataset.colours, sheet.shape[1])]
+    if any(sample.suggestion for sample in samples):
+        strips.append(np.full((LINE_HEIGHT, *sheet.shape[1:]), PAPER, np.uint8))
+        write(strips[-1], "Striped: model-labelled, and not corrected", 4, 0, INK)
+    return np.vstack([sheet, *strips])
+
+
+def _tile(sample: Sample, colours: Sequence[Colour]) -> U8:
+    bgr, own = sample.load()
+    small = shrunk(bgr, _TILE)
+    labels = labels_for(small, own)
+    if (suggested := sample.suggested()) is not None:
+        stripes = np.indices(labels.shape).sum(axis=0) // _STRIPE % 2 == 0
+        labels = np.where(stripes & (labels == NO_LABEL), labels_for(small, suggested), labels)
+    return tint(small, labels, colours)
+
+
+def _caption(name: str) -> str:
+    """The name, without as much of its middle as it takes to fit over a tile."""
+    caption, kept = name, min(len(name), 60)
+    while text_width(caption) > _TILE[0]:
+        kept -= 2
+        caption = f"{name[: kept // 2]}...{name[-(kept // 2) :]}"
+    return caption
 
 
 def encoded_sheet(sheet: U8, suffix: str) -> bytes:
+    """A sheet as the bytes of a file with that suffix."""
     if suffix.lower() not in {".jpg", ".jpeg", ".png"}:
         raise InputError("the sheet's name must end in .jpg or .png")
     return cv2.imencode(suffix, sheet)[1].tobytes()

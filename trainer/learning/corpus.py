@@ -31,6 +31,9 @@ class Corpus:
     validation: list[Picture] = field(default_factory=list)  # those of `own` that a split holds out
     guessed: list[Picture] = field(default_factory=list)  # with a model's labels, weighted
     footage: list[Picture] = field(default_factory=list)  # with no labels
+    gap: list[Picture] = field(
+        default_factory=list
+    )  # too like `validation` to learn from before it is scored
 
 
 def at_working_size(bgr: U8, labels: U8 | None, options: Options) -> Picture:
@@ -66,7 +69,9 @@ def load_samples(dataset: Dataset, options: Options, threads: Executor, progress
         if picture.mass
     }
     held = [picture for picture, _ in loaded[len(training) :] if picture.pixels[present].any()]
-    return Corpus(dataset.classes, dataset.colours, own, held, guessed)
+    beside = [pair for pair, sample in zip(loaded, training, strict=False) if sample in dataset.gap]
+    gap = [picture for pair in beside for picture in pair if picture]
+    return Corpus(dataset.classes, dataset.colours, own, held, guessed, gap=gap)
 
 
 def _guessed(own: Picture, labels: U8) -> Picture:

@@ -70,7 +70,7 @@ class Course:
             raise InputError("the teacher learns from your own labels, and needs two classes or more in them")
         one_split = len(own) >= FEWEST_FOR_A_SPLIT or not options.learn_from_validation
         self._split = corpus.validation if one_split else []
-        held = set(self._split)
+        held = {*self._split, *corpus.gap} if self._split else set()
         self._outside_split = [picture for picture in own if picture not in held]
         labelled = self._outside_split + corpus.guessed
         options = fit_relighting(fit_options(options, labelled, classes, corpus.footage), labelled, classes)
@@ -131,9 +131,18 @@ class Course:
         )
         return self._with_flag(model, report)
 
-    def _lesson_on(self, own: list[Picture], footage: Sequence[Picture], teacher: Teacher | None) -> Lesson:
+    def _lesson_on(
+        self,
+        own: list[Picture],
+        footage: Sequence[Picture],
+        teacher: Teacher | None,
+        without: Sequence[Picture] = (),
+    ) -> Lesson:
         """A lesson on the user's labels and a model's. The user's count at least as much as the rest."""
-        lesson, guessed = self._lesson, self._corpus.guessed
+        lesson, guessed = (
+            self._lesson,
+            [picture for picture in self._corpus.guessed if picture not in without],
+        )
         if teacher and self._tutor:
             unfinished = [picture for picture in own if picture.mass < picture.labels.size / 2]
             label = partial(self._tutor.label, teacher)
@@ -234,7 +243,7 @@ class Course:
     ) -> list[Trial]:
         """Learn without one fold, and try the result on it."""
         options, own = self.options, list(self._corpus.own)
-        held = [picture for picture, its in zip(own, self._folds, strict=True) if its == fold]
+        held = self._split or [picture for picture, its in zip(own, self._folds, strict=True) if its == fold]
         others = [picture for picture, its in zip(own, self._folds, strict=True) if its != fold]
         # A class that only this fold has cannot be measured: the finished model will have learnt it.
         unknown = class_weights(others + self._corpus.guessed, self._lesson.classes, 0)[:NO_LABEL] == 0
@@ -251,7 +260,8 @@ class Course:
             terms = [teacher, *_learn(paper_location, lesson, 1.0)]
             known = {"teacher": partial(self._tutor.evidence, teacher)}
         elif self._split:  # the same learners go on afterwards
-            lesson = replace(self._lesson_on(others, self._corpus.footage, teacher), held_out=held)
+            lesson = self._lesson_on(others, self._corpus.footage, teacher, self._corpus.gap)
+            lesson = replace(lesson, held_out=held)
             terms, known = (
                 _learn(learners, lesson, _SHARE_BEFORE_TUNING if options.learn_from_validation else 1.0),
                 {},

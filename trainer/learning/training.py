@@ -51,8 +51,9 @@ def train(
             if errors:
                 log.warning("Left out of the footage: %s", some(errors))
         course = Course(corpus, options, backbone, threads, checkpoint, progress)
-        splits = ["train", "validation"] if course.options.learn_from_validation else ["train"]
-        record = record_pictures([sample for split in splits for sample in dataset.splits.get(split, [])])
+        record = record_pictures(
+            dataset, options.learn_from_validation, [each.bgr for each in corpus.footage]
+        )
         return model_file.encode(course.run(record).replace(levels=dataset.levels))
 
 

@@ -59,6 +59,7 @@ class _Look:
 class _Candidate:
     look: _Look
     uncertainty: float
+    margin: float
     novelty: float
     thumbnail: U8
     prediction: bytes  # a palette PNG at working size
@@ -66,9 +67,12 @@ class _Candidate:
 
 @dataclass(frozen=True)
 class Suggestion:
+    """A frame that was picked."""
+
     source: str
     frame: int | None  # in a video
     uncertainty: float  # 1 less the mean confidence
+    margin: float  # of its shares, from 0 to 1
     novelty: float
     file: str  # the LabelMe file that was written
 
@@ -86,7 +90,7 @@ def suggest(
         raise InputError(f"no pictures or videos in {', '.join(map(str, inputs))}")
     earlier = list_inputs([folder]) if folder.is_dir() else []
     errors: list[str] = []
-    tasks = _tasks([item for item in items if not _is_labelled(item)], errors)
+    tasks = _tasks([item for item in items if not _is_labelled(item)], runner.task_size(_TASK_FRAMES), errors)
     candidates = []
     with tqdm(desc="ranking", total=len(tasks), leave=False, disable=None) as bar:
         for task, outcome in runner.run(_examine, tasks):
@@ -111,9 +115,9 @@ def _is_labelled(item: Input) -> bool:
     return not item.is_video and item.path.with_suffix(".json").exists()
 
 
-def _tasks(items: Sequence[Input], errors: list[str]) -> list[list[_Look]]:
+def _tasks(items: Sequence[Input], size: int, errors: list[str]) -> list[list[_Look]]:
     pictures = [_Look(item) for item in items if not item.is_video]
-    tasks = [pictures[start : start + _TASK_FRAMES] for start in range(0, len(pictures), _TASK_FRAMES)]
+    tasks = [pictures[start : start + size] for start in range(0, len(pictures), size)]
     for item in (item for item in items if item.is_video):
         try:
             whole, _ = read_contents(item.path)
@@ -135,7 +139,9 @@ def _examine(segmenter: "Segmenter", looks: list[_Look]) -> tuple[list[_Candidat
                 assert result.confidence is not None
                 doubt = 1 - float(result.confidence.mean()) / 255
                 png = palette_png(result.labels, segmenter.colours)
-                candidates.append(_Candidate(single, doubt, result.novelty, thumbnail(for_display(bgr)), png))
+                candidates.append(
+                    _Candidate(single, doubt, result.margin, result.novelty, thumbnail(for_display(bgr)), png)
+                )
         except InputError as error:
             errors.append(str(error))
     return candidates, errors
@@ -153,7 +159,7 @@ def _pick(candidates: Sequence[_Candidate], covered: Sequence[U8], most: int) ->
         return []
     rows = _features([candidate.thumbnail for candidate in candidates])
     # A model can be sure and wrong about a frame unlike any that it has seen.
-    need = np.array([0.01 + c.uncertainty + 0.25 * np.clip(c.novelty - 1, 0, 1) for c in candidates])
+    need = np.array([0.01 + c.margin + 0.25 * np.clip(c.novelty - 1, 0, 1) for c in candidates])
     distance = np.full(len(rows), _UNRELATED)
     for row in _features(covered) if covered else ():
         distance = np.minimum(distance, np.linalg.norm(rows - row, axis=1))
@@ -189,4 +195,6 @@ def _write(candidate: _Candidate, classes: Sequence[str], folder: Path) -> Sugge
     path = folder / f"{stem}.json"
     with replacing(path) as file:
         file.write(json.dumps(labelme_document(labels, classes, stem + suffix), indent=1).encode())
-    return Suggestion(str(item.path), number, candidate.uncertainty, candidate.novelty, str(path))
+    return Suggestion(
+        str(item.path), number, candidate.uncertainty, candidate.margin, candidate.novelty, str(path)
+    )

@@ -14,10 +14,10 @@ def _headline(scores: Mapping[str, Any]) -> str:
 
 
 def score_lines(scores: Mapping[str, Any], pictures: str) -> Iterator[str]:
-    """A table of the classes and the overall scores; `pictures` says what was scored."""
+    """A table of the classes, the weakest first, and the overall scores; `pictures` says what was scored."""
     rows = [
         [name, f"{row['accuracy']:.1f}", f"{row['iou']:.1f}"]
-        for name, row in scores.get("per_class", {}).items()
+        for name, row in sorted(scores.get("per_class", {}).items(), key=lambda pair: pair[1]["iou"])
     ]
     if rows:
         yield from (*table(["class", "accuracy", "IoU"], rows), "")

@@ -19,7 +19,6 @@ from PIL import Image
 from textond.pipeline import Segmenter
 from textond.trainer.cli import main
 from textond.trainer.datasets import Reading, load_dataset
-from textond.trainer.datasets.splits import with_validation
 
 QUICK = ["--set", "stumps=192", "--set", "pools=3", "--set", "pool_pictures=60"]
 
@@ -58,17 +57,17 @@ def test_help_imports_nothing_heavy():
 
 def test_export_says_how_good_the_model_is(tiny_dataset, tmp_path):
     output = trainer("export", tiny_dataset, "-o", tmp_path / "new/a.model", *QUICK).output
-    measured = as_json("inspect", tmp_path / "new/a.model")["report"]["validation"]["global"]
-    assert f"global accuracy {measured:.1f}%" in output
+    facts = as_json("inspect", tmp_path / "new/a.model")
+    errors = [picture["share_error"] for picture in facts["report"]["validation"]["pictures"]]
+    assert f"from {min(errors):.1f} to {max(errors):.1f}, on 12 pictures each held out in turn" in output
+    assert facts["verdict"]["headline"] in output
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["a.model"]
 
-    # On the same data, evaluate keeps to the pictures that were held out, or says that it did not.
-    evaluate = ("evaluate", tmp_path / "new/a.model", tiny_dataset)
-    assert as_json(*evaluate) == as_json(*evaluate, "--split", "validation") | {"split": "unseen"}
-    assert (
-        f"learnt from {12 - as_json(*evaluate)['images']} of these 12"
-        in trainer(*evaluate, "--split", "all").output
-    )
+    for split in ([], ["--split", "validation"]):
+        assert (
+            "learnt from 12 of these 12"
+            in trainer("evaluate", tmp_path / "new/a.model", tiny_dataset, *split).output
+        )
 
 
 def test_export_from_strokes_on_one_picture(tmp_path, scene):
@@ -147,18 +146,31 @@ def test_the_report_stands_alone_in_a_browser(labelled, tiny_model, tmp_path):
     markup = "<img src=x>{{ 7 }}"
     folder = labelled(3, ("sky", "grass", markup))
     scores = as_json("evaluate", tiny_model, folder, "--report", tmp_path / "report.html")
+    assert scores == as_json(
+        "evaluate", tiny_model, folder
+    )  # the ablation's way to the labels changes nothing
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         requested = []
         page.on("request", lambda request: requested.append(request.url))
         page.goto((tmp_path / "report.html").as_uri())
         assert [url for url in requested if not url.startswith("data:")] == [page.url]
-        assert f"{scores['global']:.1f}%" in page.inner_text(".figures")
-        assert page.locator("#classes tbody th").all_inner_texts() == ["sky", "grass", markup]
+        assert f"{scores['share_error']['mean']:.1f} points" in page.inner_text("#shares")
+        assert f"{scores['global']:.1f}%" in page.inner_text("#pixels")
+        assert f"all their pixels count as wrong: {markup}" in page.locator(".note").nth(1).inner_text()
+        weakest_first = sorted(scores["per_class"], key=lambda name: scores["per_class"][name]["iou"])
+        assert page.locator("#classes tbody th").all_inner_texts() == weakest_first
+        assert weakest_first[0] == markup
+        assert page.locator(".plots circle").count() == 3 * 4
         assert page.locator("#confusion tbody td").count() == 3 * 4
         assert "without edges" in page.inner_text("#ablation")
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
-    assert len(widths) == 1 + 3 * 3  # the learning curve, and each picture beside its truth and prediction
+
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.evaluate("document.querySelector('#classes').parentNode.scrollLeft = 999")
+        assert page.locator("#classes tbody th").first.bounding_box()["x"] == 16
+    assert len(widths) == 1 + 3 * 4  # the learning curve, and each picture's panels
     assert all(widths)
 
 
@@ -220,9 +232,12 @@ def test_uncorrected_suggestions_are_learnt_from_but_never_scored(tiny_model, la
         (frames / f"{seed}.png").unlink()
     assert len(as_json("suggest", tiny_model, frames, "-o", output)["suggestions"]) == 8
     assert "uncorrected suggestions" in trainer("evaluate", tiny_model, output, status=1).output
-    for seed in range(5):
-        splits = with_validation(load_dataset(own, output), seed).splits
-        assert len(splits["train"]) == 13 and not splits["validation"][0].model_labelled
+    trainer("export", own, output, "-o", tmp_path / "a.model", *QUICK)
+    report = as_json("inspect", tmp_path / "a.model")["report"]
+    assert len(report["trained_on"].split()) == 14
+    assert [Path(picture["name"]).parent.name for picture in report["validation"]["pictures"]] == [
+        "images"
+    ] * 6
 
     # One is only saved again, in another style; one has a corner moved.
     saved, corrected = (json.loads((output / f"{seed}.json").read_text()) for seed in (6, 7))
@@ -230,7 +245,7 @@ def test_uncorrected_suggestions_are_learnt_from_but_never_scored(tiny_model, la
     corrected["shapes"][0]["points"][0][0] += 1
     (output / "6.json").write_text(json.dumps(saved | {"version": "5.8.1"}, sort_keys=True))
     (output / "7.json").write_text(json.dumps(corrected))
-    assert as_json("evaluate", tiny_model, own, output)["images"] == 7
+    assert as_json("evaluate", tiny_model, own, output, "--split", "all")["images"] == 7
 
 
 def test_the_examples_in_the_docs(labelled, tmp_path, monkeypatch):
@@ -260,3 +275,17 @@ def test_suggest_offers_no_masks(tiny_model, labelled, tmp_path):
     picked = as_json("suggest", tiny_model, labelled(3), "-o", tmp_path / "suggested")["suggestions"]
     assert [Path(suggestion["source"]).parent.name for suggestion in picked] == ["images"] * 3
     assert "Contact sheet" in trainer("inspect", tmp_path / "suggested", "--sheet", tmp_path / "s.jpg").output
+
+
+def test_evaluate_reads_labels_as_the_export_did(labelled, scene, tmp_path):
+    shapes, model = tmp_path / "shapes", tmp_path / "a.model"
+    shapes.mkdir()
+    cv2.imwrite(shapes / "a.png", scene(1, 96, 128)[0])
+    top = {"label": "top", "shape_type": "rectangle", "points": [[0, 0], [127, 20]]}
+    (shapes / "a.json").write_text(json.dumps({"imagePath": "a.png", "shapes": [top]}))
+    trainer("export", shapes, "-o", model, "--background", "class", "--rename", "top=sky", *QUICK)
+    scores = as_json("evaluate", model, shapes)
+    assert (scores["labelled"], scores["per_class"].keys()) == (100, {"background", "sky"})
+    assert scores["notes"][0] == "Read as at export: --background class --rename top=sky."
+    assert as_json("evaluate", model, shapes, "--background", "unknown")["not_measured"] == ["background"]
+    assert as_json("evaluate", model, labelled(1))["not_in_model"] == ["grass", "brick"]  # masks list none

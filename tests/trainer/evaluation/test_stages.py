@@ -15,7 +15,7 @@ def test_stages_run_from_the_unaries_to_the_whole_model(tiny_data, quick_options
     model.write_bytes(train(unsplit, quick_options("regions", trees=3, leaves=50)))
     segmenter, (picture, truth) = Segmenter.load(model), scene(1, 144, 192)
     stages = stages_of(segmenter)
-    assert list(stages) == ["stumps + forest", "+ regions", "+ edges", "+ context"]
+    assert list(stages) == ["stumps + forest", "+ location", "+ regions", "+ edges", "+ context"]
     last = stages["+ context"].segment(picture).labels
     np.testing.assert_array_equal(last, segmenter.segment(picture).labels)
     assert (last == truth).mean() > 0.95
