@@ -3,6 +3,7 @@
     python benchmarks/presets.py DATASET CNN.onnx MODELS_FOLDER [--presets ...] [--plot FILE.png]
 
 Trains the models that the folder lacks, then measures on the test split. Prints Markdown.
+The tuned CNN needs `pip install --no-deps openvino`, which leaves its telemetry package out.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from solvers import compare_solvers
 from tables import heading, row
 
 from textond.pipeline import Segmenter
+from textond.pipeline.stopwatch import Stopwatch
 from textond.trainer.datasets import load_dataset
 from textond.trainer.evaluation.stages import stages_of
 from textond.trainer.learning.options import PRESETS
@@ -34,10 +36,12 @@ print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_
 """
 
 
-def export(dataset, preset, model):
+def export(dataset, preset, model, *arguments):
     """Train, and keep the seconds and peak memory that it took beside the model."""
     started = time.monotonic()
-    child = subprocess.Popen([TRAINER, "export", dataset, "-o", model, "--preset", preset], stdout=sys.stderr)
+    child = subprocess.Popen(
+        [TRAINER, "export", dataset, *arguments, "-o", model, "--preset", preset], stdout=sys.stderr
+    )
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"training {preset} failed")
@@ -58,7 +62,7 @@ def print_comparison(results, models):
         "mIoU",
         "ms",
         "× CNN",
-        "× quick CNN",
+        "× tuned CNN",
         "Training",
         "File",
         "Memory",
@@ -169,7 +173,7 @@ def print_scaling(segmenters, pairs):
         tiled = [np.pad(bgr, pad, "symmetric") for bgr, pad in zip(frames, extra, strict=True)]
         growth = milliseconds(larger, tiled)[0] / milliseconds(segmenter, frames)[0]
         wide = [cv2.resize(bgr, (1920, 1080), interpolation=cv2.INTER_CUBIC) for bgr in frames]
-        small = [segmenter.prepare(bgr).bgr[: size * 9 // 16].copy() for bgr in wide]
+        small = [segmenter.stages.prepare(bgr, Stopwatch()).bgr[: size * 9 // 16].copy() for bgr in wide]
         times = milliseconds(segmenter, small)[0], *milliseconds(segmenter, wide)
         row(f"`{name}`", f"{growth:.1f}×", *(f"{value:.2f}" for value in times))
 
@@ -208,7 +212,7 @@ def main():
     dataset = load_dataset(arguments.dataset)
     pairs, classes = [sample.load() for sample in dataset.splits["test"]], len(dataset.classes)
     segmenters = {preset: Segmenter.load(model) for preset, model in models.items()}
-    cnns, entrants = cnn_labellers(arguments.cnn), {}
+    cnns, entrants = cnn_labellers(arguments.cnn, {bgr.shape for bgr, _ in pairs}), {}
     for preset, segmenter in segmenters.items():
         segmenter.warm_up()
         entrants[preset] = labeller(segmenter)
@@ -216,7 +220,7 @@ def main():
         entrants["scikit-image + forest"] = forest_labeller(dataset.splits["train"])
     # Each one races the CNNs alone, so that its ratios owe nothing to who else is in the table.
     results = {}
-    for name, entrant in ({"CNN": cnns["CNN"], "quick CNN": cnns["quick CNN"]} | entrants).items():
+    for name, entrant in ({"CNN": cnns["CNN"], "tuned CNN": cnns["tuned CNN"]} | entrants).items():
         outcome = race(cnns | {name: entrant}, pairs, classes)
         results[name] = (*outcome[name], [outcome[name][1] / outcome[cnn][1] for cnn in cnns])
     print_comparison(results, models)

@@ -11,8 +11,9 @@ from tables import heading, row
 
 from textond.pipeline.crf.expansion import energy, grid_graph, potts
 from textond.pipeline.crf.grid import edge_weights
+from textond.pipeline.crf.inference import Unaries, infer
 from textond.pipeline.frame import Frame
-from textond.pipeline.segmenter import label
+from textond.pipeline.stopwatch import Stopwatch
 from textond.trainer.evaluation.scores import Scores, confusion
 
 
@@ -23,21 +24,21 @@ def plain_expansion(graph, weights, costs):
     for alpha in range(len(costs)):
         now = weights * (labels[first] != labels[second])
         first_keeps, second_keeps = weights * (labels[first] != alpha), weights * (labels[second] != alpha)
-        price = costs[alpha] - costs[labels, pixels]
-        price = price + np.bincount(first, (second_keeps - first_keeps - now) / 2, len(pixels))
-        price = price + np.bincount(second, (first_keeps - second_keeps - now) / 2, len(pixels))
-        bonds = ((first_keeps + second_keeps - now) / 2).astype(float)
+        unary = costs[alpha] - costs[labels, pixels]
+        unary = unary + np.bincount(first, (second_keeps - first_keeps - now) / 2, len(pixels))
+        unary = unary + np.bincount(second, (first_keeps - second_keeps - now) / 2, len(pixels))
+        capacities = ((first_keeps + second_keeps - now) / 2).astype(float)
         cut = maxflow.GraphFloat(len(pixels), len(first))
         nodes = cut.add_nodes(len(pixels))
-        cut.add_edges(first, second, bonds, bonds)
-        cut.add_grid_tedges(nodes, np.maximum(price, 0), np.maximum(-price, 0))
+        cut.add_edges(first, second, capacities, capacities)
+        cut.add_grid_tedges(nodes, np.maximum(unary, 0), np.maximum(-unary, 0))
         cut.maxflow()
         labels[cut.get_grid_segments(nodes)] = alpha
     return labels
 
 
 def ours(frame, scores, crf):
-    return label(frame, scores, crf).pixels
+    return infer(frame, Unaries(scores, []), crf, Stopwatch()).pixels
 
 
 def compare_solvers(segmenter, pairs, classes):
@@ -45,8 +46,8 @@ def compare_solvers(segmenter, pairs, classes):
     crf = segmenter.model.crf.replace(colour_power=0, context=0, regions=False)
     seconds, energies, matrices = defaultdict(list), defaultdict(float), defaultdict(int)
     for bgr, truth in pairs:
-        whole = segmenter.prepare(bgr)
-        scores, frame = segmenter.scores(whole), Frame(whole.bgr, whole.delta)
+        whole = segmenter.stages.prepare(bgr, Stopwatch())
+        scores, frame = segmenter.stages.unaries(whole, Stopwatch()).scores, Frame(whole.bgr, whole.delta)
         shape = frame.bgr.shape[:2]
         costs = -cv2.resize(scores[..., :classes], shape[::-1]).reshape(-1, classes).T
         costs = np.ascontiguousarray(costs - costs.min(axis=0))
@@ -57,7 +58,7 @@ def compare_solvers(segmenter, pairs, classes):
             ("No CRF: each pixel's best class", np.argmin, (costs, 0)),
             ("Plain expansion: all labels, every pixel", plain_expansion, (graph, weights, costs)),
             ("Ours, borders by cuts", ours, (frame, scores, crf.replace(borders="cut"))),
-            ("Ours, borders by vote", ours, (frame, scores, crf.replace(borders="vote"))),
+            ("Ours, borders by scores", ours, (frame, scores, crf.replace(borders="scores"))),
         ):
             started = time.perf_counter()
             labels = solve(*problem)

@@ -94,3 +94,13 @@ def tiny_backbone(tmp_path_factory):
     path = tmp_path_factory.mktemp("backbone") / "tiny.onnx"
     onnx.save(model, path)
     return path
+
+
+@pytest.fixture(scope="session")
+def taught_model(tiny_data, quick_options, tiny_backbone, tmp_path_factory):
+    """A `best` model on the tiny backbone."""
+    from textond.trainer.learning.training import train
+
+    path = tmp_path_factory.mktemp("model") / "taught.model"
+    path.write_bytes(train(tiny_data, quick_options("best", backbone=tiny_backbone, teacher_tokens=128)))
+    return path

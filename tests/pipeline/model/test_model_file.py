@@ -1,29 +1,26 @@
-import contextlib
 import copy
 import struct
 import zlib
+from collections import Counter
+from pathlib import Path
 
 import msgpack
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textond.pipeline import Segmenter
 from textond.pipeline.errors import ModelError
 from textond.pipeline.model import model_file
-from textond.trainer.learning.training import train
 
 
 @pytest.fixture(scope="module")
-def whole_model(tiny_data, quick_options, tiny_backbone):
+def whole_model():
     """A model's contents, with every kind of term."""
-    options = quick_options(
-        "pretrained", backbone=tiny_backbone, trees=2, leaves=20, network_pools=1, scenes="many"
-    )
-    unsplit = type(tiny_data)(tiny_data.classes, tiny_data.colours, {"train": tiny_data.splits["train"]})
-    contents = model_file.unseal(train(unsplit, options))
-    assert [term["kind"] for term in contents["terms"]] == ["network", "stumps", "forest", "location"]
+    contents = model_file.unseal((Path(__file__).with_name("stored") / "format-2.model").read_bytes())
+    kinds = ["network", "stumps", "forest", "location", "detail", "teacher"]
+    assert [term["kind"] for term in contents["terms"]] == kinds
     return contents
 
 
@@ -97,26 +94,30 @@ def places(value):
             yield from places(value[key])
 
 
-@settings(max_examples=250, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(data=st.data())
-def test_any_altered_model_is_refused_or_runs_soundly(whole_model, scene, data):
-    contents = copy.deepcopy(whole_model)
-    rng = np.random.default_rng(data.draw(st.integers(0, 2**32)))
-    everywhere = list(places(contents))
-    holder, key = everywhere[rng.integers(len(everywhere))]
-    if isinstance(array := holder[key], np.ndarray) and rng.random() < 0.5:
-        array.view(np.uint8).flat[rng.integers(array.nbytes, size=3)] = rng.integers(256, size=3)
-    elif isinstance(array, np.ndarray):
-        holder[key] = [array[1:], array[..., 1:], array.T, array.ravel(), array.astype(np.uint8)][
-            rng.integers(5)
-        ]
-    else:
-        holder[key] = data.draw(
-            st.none() | st.integers(-2, 40) | st.floats() | st.text(max_size=3) | st.just([])
-        )
-    with contextlib.suppress(ModelError):
-        segmenter = Segmenter.from_bytes(model_file.seal(contents))
-        assert segmenter.segment(scene(0, 30, 90)[0]).labels.max() < len(segmenter.classes)
+def test_any_altered_model_is_refused_or_runs_soundly(whole_model, scene):
+    rng, fates = np.random.default_rng(0), Counter()
+    for _ in range(250):
+        contents = copy.deepcopy(whole_model)
+        everywhere = list(places(contents))
+        holder, key = everywhere[rng.integers(len(everywhere))]
+        if isinstance(array := holder[key], np.ndarray) and rng.random() < 0.5:
+            array.view(np.uint8).flat[rng.integers(array.nbytes, size=3)] = rng.integers(256, size=3)
+        elif isinstance(array, np.ndarray):
+            shapes = [array[1:], array[..., 1:], array.T, array.ravel(), array.astype(np.uint8)]
+            holder[key] = shapes[rng.integers(len(shapes))]
+        else:
+            values = [None, int(rng.integers(-2, 40)), rng.random(), 1e300, np.nan, "x", []]
+            holder[key] = values[rng.integers(len(values))]
+        try:
+            segmenter = Segmenter.from_bytes(model_file.seal(contents))
+            result = segmenter.segment(scene(0, 30, 90)[0])
+        except ModelError:
+            fates["refused"] += 1
+        else:
+            assert set(np.unique(result.labels)) <= {*range(len(segmenter.classes)), 255}
+            assert 0 <= result.margin <= 1 and np.isfinite(result.novelty)
+            fates["ran"] += 1
+    assert min(fates["refused"], fates["ran"]) > 25, fates
 
 
 @settings(max_examples=200, deadline=None, derandomize=True)

@@ -20,7 +20,11 @@ def test_a_stored_model_gives_its_stored_labels(version):
     # Confidence shows a change in a term's scores long before the labels do.
     expected = np.array(Image.open(STORED / f"format-{version}.png")).reshape(-1, 2, *picture.shape[:2])
     terms = set(whole.info.terms)
-    variants = [whole, whole.without("regions"), *(whole.without(*terms - {term}) for term in sorted(terms))]
+    variants = [
+        whole,
+        whole.without("regions" if version == 1 else "teacher"),
+        *(whole.without(*terms - {term}) for term in sorted(terms)),
+    ]
     for segmenter, (labels, confidence) in zip(variants, expected, strict=True):
         result = segmenter.segment(picture, confidence=True)
         assert (result.labels == labels).mean() > 0.99

@@ -154,3 +154,23 @@ def test_change_detection_matches_a_naive_twin(delta):
     across = np.diff(grey[delta // 2 :: delta].astype(int))
     kept = ~expected.repeat(delta, axis=1)[:, 1:]
     assert changes.fine_detail(grey, changed, delta) == pytest.approx(abs(across).clip(max=8)[kept].mean())
+
+
+def test_merging_and_remembering_match_a_naive_twin():
+    rng = np.random.default_rng(0)
+    wanted, labels = rng.random((5, 7)) < 0.5, rng.integers(16, size=(5, 7)).astype(np.uint8)
+    new, old = rng.standard_normal((2, 5, 7, 16), np.float32)
+    scores, kept = new.copy(), old.copy()
+    start = reuse._merge(wanted, scores, kept, labels, 2.0)
+    np.testing.assert_array_equal(start, np.where(wanted, 255, labels).ravel())
+    np.testing.assert_array_equal(kept, np.where(wanted[..., None], new, old))
+    np.testing.assert_allclose(
+        scores, np.where(wanted[..., None], new, old + 2 * np.eye(16)[labels]), atol=1e-6
+    )
+    bgr, old_bgr = rng.integers(0, 256, (2, 15, 21, 3), np.uint8)
+    expected, old_grey = (
+        np.where(wanted.repeat(3, 0).repeat(3, 1)[..., None], bgr, old_bgr),
+        old_bgr[..., 0].copy(),
+    )
+    reuse._remember(wanted, bgr, old_bgr, bgr[..., 0].copy(), old_grey, 3)
+    np.testing.assert_array_equal(np.dstack([old_bgr, old_grey]), expected[..., [0, 1, 2, 0]])

@@ -47,14 +47,23 @@ def test_the_seed_alone_decides_the_model(tiny_data, tiny_model, quick_options, 
 
 
 def test_training_resumes_after_an_interrupt_at_any_step(
-    tiny_data, quick_options, tiny_backbone, tmp_path, monkeypatch
+    scene, in_memory, quick_options, tiny_backbone, tmp_path, monkeypatch
 ):
-    data = replace(tiny_data, splits=tiny_data.splits | {"test": tiny_data.splits["validation"]})
+    pairs = [scene(seed, 60, 80) for seed in range(30)]
+    data = in_memory(["sky", "grass", "brick"], pairs[:26], pairs[26:])
     options = quick_options(
-        "pretrained", backbone=tiny_backbone, network_pools=2, pools=2, stumps=32, trees=2, leaves=9
+        "pretrained",
+        backbone=tiny_backbone,
+        network_pools=2,
+        pools=2,
+        stumps=32,
+        trees=2,
+        leaves=9,
+        pool_pictures=16,
+        working_size=80,
     )
     expected = train(data, options)
-    assert model_file.read_info(expected).options["learn_from_validation"]
+    assert model_file.read_info(expected).report["validation"]["folds"] == 1
     save, path, interruptions = Checkpoint.save, tmp_path / "checkpoint", 0
 
     def save_and_stop(self, **steps):

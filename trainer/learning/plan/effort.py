@@ -9,8 +9,8 @@ from textond.trainer.learning.pictures import Picture, count_views
 # With fewer different views than this, a class's place and surroundings are accidents of the
 # views, and a model that leans on them reports "the same as before" when the scene changes.
 MANY_VIEWS = 20
-_FEW_VIEWS_REACH = 0.06
-_FEW_VIEWS_MIXING = 0.9
+_FEW_VIEWS = 0.06, 0.9  # the longest reach, and the least mixing
+_WITH_FOOTAGE = 0.25, 0.4  # which shows what does change, so that the rest is fair context
 _STUMPS_PER_CLASS = 40  # times the square root of the number of pictures
 _LEAST_STUMPS = 768
 _LEAST_POOLS = 6
@@ -48,9 +48,8 @@ def fit_options(
         )
     if options.scenes == "many":
         return options.fitted(detail=False)
-    options = options.fitted(
-        reach=min(options.reach, _FEW_VIEWS_REACH), mixing=max(options.mixing, _FEW_VIEWS_MIXING)
-    )
+    reach, mixing = _WITH_FOOTAGE if len(footage) >= MANY_VIEWS else _FEW_VIEWS
+    options = options.fitted(reach=min(options.reach, reach), mixing=max(options.mixing, mixing))
     if options.network and not options.stumps:
         # With no stumps to place the borders, a small input and deep layers misjudge partial cover.
         options = options.fitted(network_scale=max(options.network_scale, 1.0), network_layers="0.1 1.1")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, F64, I64, U8
+from textond.pipeline.arrays import F32, F64, U8
 from textond.pipeline.model.schema import Heads
 from textond.pipeline.terms.teacher.heads import FEATURE_LIMIT, probe_scores
 from textond.trainer.evaluation.scores import Scores
@@ -20,6 +20,8 @@ from textond.trainer.learning.teacher.examples import Example
 from textond.trainer.learning.teacher.probe import fit_probe
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or an executor's
+
+Probe = tuple[F32, F32]  # weights and bias
 
 _COMPONENTS = 64  # of the tokens, that the fine head sees
 _BATCH, _RATE, _DECAY = 256, 5e-3, 0.1
@@ -37,6 +39,7 @@ class Effort(NamedTuple):
     steps: int = 1500  # of the fine head
     hidden: int = 32
     l2: float = 0.05
+    least_fine_share: float = 0.6  # a few pictures cannot show that detail does not matter
 
     @classmethod
     def deserved(cls, pictures: int, classes: int) -> "Effort":
@@ -47,6 +50,7 @@ class Effort(NamedTuple):
             round(1500 * max(growth**0.5, (classes / 4) ** 0.5)),
             32 if classes <= 8 else 64,
             0.05 / growth**0.75,
+            0.6 if pictures < 12 else 0.2,
         )
 
 
@@ -72,16 +76,45 @@ def fit_heads(
     The fine head's share of the scores is cross-validated. Giving it saves that time, and `without_fold`.
     """
     weights = weights_for(np.sum([example.class_areas for example in examples], axis=0), balance)
-    count = max(folds) + 1 if max(folds) else 0
-    *fold_probes, probe = _fit_probes(examples, np.array(folds), count, weights, effort, rng, spread)
-    rows = _Rows(examples, folds, probe, fold_probes, weights)
-    left_out = [*range(count if fine_share is None else 0), -1]
-    seeds = dict(zip(left_out, rng.spawn(len(left_out)), strict=True))
-    *fold_heads, head = spread(lambda fold: rows.fit(fold, effort, seeds[fold]), left_out)
+    every = sorted(set(folds)) if len(set(folds)) > 1 else []
+    # The heads without a fold are stacked in the same way, so their probes leave two folds out.
+    outer = [frozenset[int](), *(frozenset([fold]) for fold in every if fine_share is None)]
+    left_out = {each | {fold} for each in outer for fold in every if len(each | {fold}) < len(every)}
+    probes = _fit_probes(
+        examples, folds, sorted({*outer, *left_out}, key=sorted), weights, effort, rng, spread
+    )
+
+    def fit(work: tuple[frozenset[int], np.random.Generator]) -> tuple[Heads, F32]:
+        without, rng = work
+        unseen = [probes.get(without | {fold}, probes[without]) for fold in folds]
+        stack = _Stack(examples, probes[without], unseen, [fold not in without for fold in folds], weights)
+        return stack.fit(effort, rng)
+
+    (whole, _), *others = spread(fit, zip(outer, rng.spawn(len(outer)), strict=True))
     if fine_share is None:
-        fine_share = rows.best_share(fold_heads) if fold_heads else _UNMEASURED_SHARE
-    others = [rows.heads(*pair, fine_share) for pair in zip(fold_probes, fold_heads, strict=False)]
-    return FittedHeads(rows.heads(probe, head, fine_share), others, weights)
+        held_out = [
+            example for fold in every for example, its in zip(examples, folds, strict=True) if its == fold
+        ]
+        fine_share = _best_share(held_out, [scores for _, scores in others], weights, effort.least_fine_share)
+    without_fold = [heads.replace(fine_share=fine_share) for heads, _ in others]
+    return FittedHeads(whole.replace(fine_share=fine_share), without_fold, weights)
+
+
+def _best_share(examples: Sequence[Example], scores: list[F32], weights: F64, least: float) -> float:
+    """The fine head's share that gives the best mean IoU on pictures that neither head has seen."""
+    if not scores:
+        return _UNMEASURED_SHARE
+    fine, coarse = np.concatenate(scores, axis=1)
+    classes = fine.shape[1]
+    truth = np.concatenate([example.labels for example in examples]).astype(np.int64)
+    areas = np.concatenate([example.areas for example in examples])
+    prior = -_UNBALANCE * np.log(np.maximum(weights[:classes], 1))
+
+    def iou(share: float) -> float:
+        predicted = (share * fine + (1 - share) * coarse + prior).argmax(axis=1)
+        return Scores(np.bincount(truth * classes + predicted, areas, classes**2).reshape(classes, -1)).miou
+
+    return max((share for share in _FINE_SHARES if share >= least), key=iou)
 
 
 def shifted(heads: Heads, shift: F64) -> Heads:
@@ -96,14 +129,14 @@ def unbalanced(heads: Heads, class_weights: F64) -> Heads:
 
 def _fit_probes(
     examples: Sequence[Example],
-    folds: I64,
-    count: int,
+    folds: Sequence[int],
+    left_out: list[frozenset[int]],
     weights: F64,
     effort: Effort,
     rng: np.random.Generator,
     spread: Map,
-) -> list[tuple[F32, F32]]:
-    """The probe without each of `count` folds, then the one from all."""
+) -> dict[frozenset[int], Probe]:
+    """A probe without each set of folds."""
     tokens, targets = [], []
     for example in examples:
         labelled = np.flatnonzero(example.token_labels.any(axis=1))
@@ -114,90 +147,73 @@ def _fit_probes(
     own = np.maximum(weights[: targets[0].shape[1]], 1).astype(np.float32)
     inputs, outputs = np.concatenate(tokens, dtype=np.float32), np.concatenate(targets) * own**_PROBE_BALANCE
 
-    def fit(left_out: int) -> tuple[F32, F32]:
-        kept = fold_of != left_out
+    def fit(without: frozenset[int]) -> Probe:
+        kept = ~np.isin(fold_of, list(without))
         matrix, bias = fit_probe(inputs[kept], outputs[kept], effort.l2)
         return matrix, (bias + (1 - _PROBE_BALANCE) * np.log(own)).astype(np.float32)
 
-    return list(spread(fit, [*range(count), -1]))
+    return dict(zip(left_out, spread(fit, left_out), strict=True))
 
 
-class _Rows:
+class _Stack:
     """The fine head's inputs for every sampled pixel: token components, probe scores, pixel features."""
 
     def __init__(
         self,
         examples: Sequence[Example],
-        folds: Sequence[int],
-        probe: tuple[F32, F32],
-        fold_probes: list[tuple[F32, F32]],
+        probe: Probe,
+        unseen: Sequence[Probe],
+        learnt: Sequence[bool],
         weights: F64,
     ) -> None:
-        self._classes, parts = len(probe[1]), []
-        for example, fold in zip(examples, folds, strict=True):
+        """For each example: a probe to which it is `unseen`, and whether it is to be `learnt` from."""
+        self._probe, classes, parts = probe, len(probe[1]), []
+        for example, other in zip(examples, unseen, strict=True):
             tokens = example.tokens.astype(np.float32, copy=False)
-            scores = [
-                probe_scores(tokens, *each) for each in (probe, fold_probes[fold] if fold_probes else probe)
-            ]
+            scores = probe_scores(tokens, *probe), probe_scores(tokens, *other)
             grid = np.concatenate([tokens[..., :_COMPONENTS], *scores], axis=2)
             parts.append(sample_grid(grid, example.pixels, example.shape))
-        tokens, seen, self._unseen = np.split(
-            np.concatenate(parts), [-2 * self._classes, -self._classes], axis=1
-        )
+        tokens, seen, self._unseen = np.split(np.concatenate(parts), [-2 * classes, -classes], axis=1)
         features = np.concatenate([example.features for example in examples])
         self._labels: U8 = np.concatenate([example.labels for example in examples])
-        self._folds = np.repeat(folds, [len(example.labels) for example in examples])
-        self._areas = np.concatenate([example.areas for example in examples])
-        self._weights, self._components = weights, tokens.shape[1]
+        self._learnt = np.repeat(learnt, [len(example.labels) for example in examples])
+        self._chances = (
+            np.concatenate([example.areas for example in examples]) * weights[self._labels] * self._learnt
+        )
         # Halfway to whitening: the first components stay the loudest, and so the least hidden by noise.
         deviations = tokens[::4].std(axis=0) + 1e-3
         self._token_scales = (deviations * deviations.mean()) ** -0.5
         self._centres, self._scales = features[::3].mean(axis=0), 1 / (1.5 * features[::3].std(axis=0) + 1e-3)
         standardised = np.clip((features - self._centres) * self._scales, -FEATURE_LIMIT, FEATURE_LIMIT)
         self._inputs = np.hstack([tokens * self._token_scales, seen, standardised])
-        self._scores = slice(self._components, self._components + self._classes)
+        self._tokens, self._scores = slice(tokens.shape[1]), slice(tokens.shape[1], tokens.shape[1] + classes)
 
-    def fit(self, left_out: int, effort: Effort, rng: np.random.Generator) -> list[F32]:
-        parameters = adam.new_classifier(self._inputs.shape[1], effort.hidden, self._classes, rng)
-        chances = self._areas * self._weights[self._labels] * (self._folds != left_out)
-        drawn = rng.permutation(
-            np.repeat(
-                np.arange(len(chances)), rng.multinomial(effort.steps * _BATCH, chances / chances.sum())
-            )
-        )
-        shape = (8 * _BATCH, self._components)
+    def fit(self, effort: Effort, rng: np.random.Generator) -> tuple[Heads, F32]:
+        """The heads; and both heads' scores, (2, pixels, classes), for the examples not learnt from."""
+        parameters = adam.new_classifier(self._inputs.shape[1], effort.hidden, self._unseen.shape[1], rng)
+        counts = rng.multinomial(effort.steps * _BATCH, self._chances / self._chances.sum())
+        drawn = rng.permutation(np.repeat(np.arange(len(counts)), counts))
+        shape = (8 * _BATCH, self._tokens.stop)
         noise = _TOKEN_NOISE * rng.standard_normal(shape, np.float32)
         kept = (rng.random(shape, np.float32) >= _TOKEN_DROPOUT) / np.float32(1 - _TOKEN_DROPOUT)
         starts = rng.integers(len(noise) - _BATCH, size=effort.steps)
         for step, (rows, start) in enumerate(zip(drawn.reshape(-1, _BATCH), starts, strict=True), 1):
             inputs, part = self._inputs[rows], slice(start, start + _BATCH)
             inputs[::2, self._scores] = self._unseen[rows[::2]]
-            inputs[:, : self._components] = (inputs[:, : self._components] + noise[part]) * kept[part]
+            inputs[:, self._tokens] = (inputs[:, self._tokens] + noise[part]) * kept[part]
             adam.descend(parameters, inputs, self._labels[rows], step, effort.steps, _RATE, _DECAY)
-        return parameters
+        others = self._inputs[~self._learnt]
+        return self._heads(parameters), np.stack(
+            [adam.forward(parameters, others)[1], others[:, self._scores]]
+        )
 
-    def best_share(self, fold_heads: list[list[F32]]) -> float:
-        """The fine head's share that gives the best mean IoU on pictures that neither head has seen."""
-        inputs, fine = self._inputs.copy(), np.empty_like(self._unseen)
-        inputs[:, self._scores] = self._unseen
-        for fold, parameters in enumerate(fold_heads):
-            fine[self._folds == fold] = adam.forward(parameters, inputs[self._folds == fold])[1]
-        prior = -_UNBALANCE * np.log(np.maximum(self._weights[: self._classes], 1))
-
-        def iou(share: float) -> float:
-            predicted = (share * fine + (1 - share) * self._unseen + prior).argmax(axis=1)
-            pairs = self._labels.astype(np.int64) * self._classes + predicted
-            return Scores(np.bincount(pairs, self._areas, self._classes**2).reshape(self._classes, -1)).miou
-
-        return max(_FINE_SHARES, key=iou)
-
-    def heads(self, probe: tuple[F32, F32], parameters: list[F32], fine_share: float) -> Heads:
+    def _heads(self, parameters: list[F32]) -> Heads:
         projection, hidden_bias, classifier, bias = (values[0] for values in parameters)
         token_weights = projection[: self._scores.stop].copy()
-        token_weights[: self._components] *= self._token_scales[:, None]
+        token_weights[self._tokens] *= self._token_scales[:, None]
         return Heads(
-            probe=probe[0],
-            probe_bias=probe[1],
+            probe=self._probe[0],
+            probe_bias=self._probe[1],
             token_weights=token_weights,
             pixel_centres=self._centres,
             pixel_scales=self._scales,
@@ -205,5 +221,5 @@ class _Rows:
             hidden_bias=hidden_bias,
             classifier=classifier,
             bias=bias,
-            fine_share=fine_share,
+            fine_share=1.0,
         )

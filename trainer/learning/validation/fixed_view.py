@@ -16,7 +16,8 @@ _FIXED = 0.2  # the median likeness of a picture to the others; unrelated pictur
 _ONE_MOMENT = 0.75  # pictures that are all this alike show nothing of how the view can change
 _LEAST_LIKENESS = (0.05, 0.2)  # its bounds
 _UNLIKE = 24.0  # colour distance from the labelled places
-_TOLERANCE = 14  # levels around a classless place's colours in training
+# A classless place may look this much dimmer or brighter than it did in training, give or take some levels.
+_DIMMER, _BRIGHTER, _TOLERANCE = 0.6, 1.3, 12
 _LEAST_AREA = 0.02  # of the view, for a classless part
 
 
@@ -70,8 +71,8 @@ def _classless_colours(labelled: Sequence[Picture], colours: U8) -> tuple[U8, U8
         (statistics[:, cv2.CC_STAT_AREA] >= _LEAST_AREA * solid.size)[np.asarray(parts, np.intp)]
         & (solid > 0)
     )[..., None]
-    darkest = np.clip(colours.min(axis=0).astype(int) - _TOLERANCE, 0, 255)
-    lightest = np.clip(colours.max(axis=0).astype(int) + _TOLERANCE, 0, 255)
+    darkest = np.clip(_DIMMER * colours.min(axis=0) - _TOLERANCE, 0, 255)
+    lightest = np.clip(_BRIGHTER * colours.max(axis=0) + _TOLERANCE, 0, 255)
     return np.where(classless, darkest, 255).astype(np.uint8), np.where(classless, lightest, 0).astype(
         np.uint8
     )

@@ -18,6 +18,7 @@ Parameters = dict[str, Any]
 Merit = Callable[[Parameters], float]
 
 _WORTH_A_TERM = 0.5  # points of merit, as a second term about doubles a frame's time
+_WORTH_DETAIL = 0.1
 _NEVER = -1e4  # the bias of a class that has no training pixels
 _CELL_TERMS = ("teacher", "network", "stumps", "forest")
 _CHOICES: dict[str, list[float]] = {
@@ -36,17 +37,18 @@ def default_parameters(terms: Sequence[Term], options: Options) -> Parameters:
     learnt = [term for term in terms if term.kind in _CELL_TERMS]
     # A teacher has a weight of its own for its student's scores, and draws its own borders.
     sharers, smoothing = (1, 0.25) if options.teacher else (len(learnt), 1.0)
+    few = options.scenes == "few"
     has_detail = any(term.kind == "detail" for term in terms)
     return {
         "stumps": 1.0,
         **{term.kind: term.weight / sharers for term in learnt},
         "detail": float(has_detail or options.teacher),
-        "location": 1.0 if options.scenes == "few" else 0.1,
-        "edge_contrast": 2.0 * smoothing,
+        "location": 1.0 if few else 0.1,
+        "edge_contrast": (4.0 if few else 2.0) * smoothing,
         "edge_constant": 0.25 * smoothing**2,
         "colour_power": 0.5 * (options.colour and not options.regions and not options.teacher),
         "context": 0.5 * (options.trees > 0),
-        "unbalance": 0.5,
+        "unbalance": 0.75 if few and not options.teacher else 0.5,
         "least_lead": 0.0,
         "borders": options.borders if options.borders != "auto" else "scores" if has_detail else "vote",
     }
@@ -124,10 +126,19 @@ def tune(held_out: HeldOut, start: Parameters) -> Parameters:
         del choices["location"]
     if not few:  # validation is noisy, so a climb often stays where it starts; full balancing is usually best
         start = start | {"unbalance": 0.0}
-    least_gain = 0.25 if few else 0.05  # points of merit; a smaller gain is noise
+    # In points of merit; a smaller gain is noise, of which a few pictures have much.
+    least_gain = 1.0 if few else 0.05
     if options.borders == "auto" and not few:
         start = start | {"borders": "blocks"}  # the quickest to try
-    best = climb(_choose_terms(learnt, weighed, judge), choices, judge, least_gain)
+    best = _choose_terms(learnt, weighed, judge)
+    # Smoothing that wipes small things out does so at half its strength too, which would stop the climb.
+    if (
+        few
+        and judge(unsmoothed := best | {"edge_contrast": 0.25, "edge_constant": 0.0})
+        >= judge(best) + least_gain
+    ):
+        best = unsmoothed
+    best = climb(best, choices, judge, least_gain)
     if options.borders == "auto":
         best = _choose_borders(best, judge, least_gain)
     return best
@@ -146,13 +157,13 @@ def _choose_terms(kinds: list[str], weighed: Callable[[list[str]], Parameters], 
 
 
 def _choose_borders(parameters: Parameters, judge: Merit, least_gain: float) -> Parameters:
-    """Interpolated scores, unless colour votes or pixel stumps are clearly better."""
-    plain = parameters | {"borders": "scores", "detail": 0.0}
-    best, best_merit = plain, judge(plain)
-    for trial in (plain | {"borders": "vote"}, parameters | {"borders": "scores"}):
-        if trial != plain and (trial_merit := judge(trial)) >= best_merit + least_gain:
-            best, best_merit = trial, trial_merit
-    return best
+    """Interpolated scores, unless colour votes are clearly better. Pixel stumps stay only if they help."""
+    best = parameters | {"borders": "scores"}
+    best_merit = judge(best)
+    if best["detail"] and (plain_merit := judge(best | {"detail": 0.0})) > best_merit - _WORTH_DETAIL:
+        best, best_merit = best | {"detail": 0.0}, plain_merit
+    votes = best | {"borders": "vote"}
+    return votes if judge(votes) >= best_merit + least_gain else best
 
 
 def climb(start: Parameters, choices: dict[str, list[float]], judge: Merit, least_gain: float) -> Parameters:
