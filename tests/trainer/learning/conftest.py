@@ -1,28 +1,31 @@
 from types import SimpleNamespace
 
+import cv2
+import numpy as np
 import pytest
 
-from textond.trainer.datasets import Dataset
+from textond.trainer.datasets import Dataset, Sample
+from textond.trainer.datasets.likeness import thumbnail
 
 
 @pytest.fixture(scope="session")
 def in_memory():
     """Makes a data set of (picture, labels) pairs, with no files."""
 
-    def samples(pairs):
-        return [
-            SimpleNamespace(
-                size=pair[1].shape[::-1],
-                load=lambda pair=pair: pair,
-                suggested=lambda: None,
-                name=f"{index}.png",
-                checksum="",
-            )
-            for index, pair in enumerate(pairs)
-        ]
+    def sample(name, bgr, labels, classes):
+        picture = SimpleNamespace(read=lambda: cv2.imencode(".bmp", bgr)[1].tobytes())
+        annotation, pixels = (
+            SimpleNamespace(draw=lambda _: labels),
+            np.bincount(labels.ravel(), minlength=256),
+        )
+        return Sample(name, labels.shape[::-1], picture, annotation, pixels[:classes], thumbnail(bgr), name)
 
     def make(classes, training, validation=()):
-        splits = {"train": samples(training)} | ({"validation": samples(validation)} if validation else {})
+        splits = {
+            split: [sample(f"{split}{index}.bmp", *pair, len(classes)) for index, pair in enumerate(pairs)]
+            for split, pairs in (("train", training), ("validation", validation))
+            if pairs
+        }
         return Dataset(classes, [(0, 0, 0)] * len(classes), splits)
 
     return make

@@ -24,7 +24,7 @@ def fit_options(
     options: Options, pictures: list[Picture], classes: int, footage: Sequence[Picture] = ()
 ) -> Options:
     """The options for these labelled pictures, and frames that a teacher will label."""
-    count = len(pictures) + len(footage) // 8  # a taught frame brings new light, but no new knowledge
+    count = len(pictures) + len(footage) // 2  # taught frames are more alike than labelled ones
     affordable = int(_POOL_PIXELS * len(pictures) / sum(picture.labels.size for picture in pictures))
     pool_pictures = max(_LEAST_POOL_PICTURES, min(_VARIATIONS * count, affordable))
     options = options.fitted(

@@ -47,7 +47,7 @@ def test_noisy_scores_stay_smoothed_and_small_things_are_not_smoothed_away(tiny_
     noisy = tuned(
         tiny_model, (x >= 12).astype(np.uint8), lambda truth, rng: truth + rng.normal(0, 1.5, truth.shape)
     )
-    dotted = tuned(tiny_model, ((x % 3 == 0) & (y % 3 == 0)).astype(np.uint8), lambda truth, _: truth * 1.0)
+    dotted = tuned(tiny_model, ((x % 3 == 0) & (y % 3 == 0)).astype(np.uint8), lambda truth, _: truth * 2.5)
     assert noisy["edge_contrast"] >= 2 and dotted["edge_contrast"] <= 0.25
 
 
