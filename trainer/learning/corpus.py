@@ -31,9 +31,7 @@ class Corpus:
     validation: list[Picture] = field(default_factory=list)  # those of `own` that a split holds out
     guessed: list[Picture] = field(default_factory=list)  # with a model's labels, weighted
     footage: list[Picture] = field(default_factory=list)  # with no labels
-    gap: list[Picture] = field(
-        default_factory=list
-    )  # too like `validation` to learn from before it is scored
+    gap: list[Picture] = field(default_factory=list)  # too like `validation` to learn from until then
 
 
 def at_working_size(bgr: U8, labels: U8 | None, options: Options) -> Picture:

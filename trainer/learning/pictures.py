@@ -1,9 +1,9 @@
 """Labelled pictures in memory at working size, and what they say about how to train."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import TypeVar, cast
 
 import cv2
 import numpy as np
@@ -11,6 +11,8 @@ import numpy as np
 from textond.pipeline.arrays import F32, F64, I32, NO_LABEL, U8
 from textond.pipeline.frame import Frame, resize_picture
 from textond.pipeline.jit.kernel_cache import kernel
+
+Item = TypeVar("Item")
 
 _SAME_VIEW = 0.25  # correlation of fine detail; unrelated photographs stay under 0.15
 _UNWEIGHTED = np.empty((0, 0), np.float32)
@@ -55,6 +57,12 @@ def weights_for(pixels: F64, balance: float) -> F64:
     weights = np.zeros(256)
     weights[: len(pixels)] = np.where(pixels > 0, (np.maximum(pixels, 1) / pixels.sum()) ** -balance, 0)
     return weights
+
+
+def evenly(items: Sequence[Item], most: int) -> list[Item]:
+    """Up to `most` of the items, spread evenly over them."""
+    count = min(most, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
 
 
 def draw_pictures(

@@ -19,6 +19,7 @@ from textond.trainer.evaluation.seen import record_pictures
 from textond.trainer.learning.backbones import teacher_backbone
 from textond.trainer.learning.corpus import Corpus, load_samples
 from textond.trainer.learning.course import Course
+from textond.trainer.learning.flow import learn_model
 from textond.trainer.learning.footage import load_footage
 from textond.trainer.learning.options import Options
 from textond.trainer.learning.plan.resolution import fit_resolution
@@ -54,7 +55,7 @@ def train(
         record = record_pictures(
             dataset, options.learn_from_validation, [each.bgr for each in corpus.footage]
         )
-        return model_file.encode(course.run(record).replace(levels=dataset.levels))
+        return model_file.encode(learn_model(course, record).replace(levels=dataset.levels))
 
 
 def train_in_memory(corpus: Corpus, options: Options, progress: Progress = silent) -> bytes:
@@ -62,7 +63,7 @@ def train_in_memory(corpus: Corpus, options: Options, progress: Progress = silen
     _check(options, bool(corpus.footage))
     backbone = teacher_backbone(options) if options.teacher or corpus.footage else None
     with _threads() as threads:
-        return model_file.encode(Course(corpus, options, backbone, threads, None, progress).run({}))
+        return model_file.encode(learn_model(Course(corpus, options, backbone, threads, None, progress), {}))
 
 
 def _check(options: Options, has_footage: bool) -> None:

@@ -1,1 +1,1 @@
-"""Fits the options to the data. Whatever the user has set stays as it is."""
+"""What the pictures say about how to train. An option that the user has set stays as it is."""

@@ -10,6 +10,7 @@ from textond.pipeline.frame import resize_labels, working_shape
 from textond.trainer.datasets import Sample
 from textond.trainer.evaluation.scores import Scores, confusion
 from textond.trainer.learning.options import Options
+from textond.trainer.learning.pictures import evenly
 
 # Thumbnails are enlarged to this: the filters and the grid would swallow their details.
 SMALLEST_WORKING_SIZE = 192
@@ -22,7 +23,7 @@ def fit_resolution(options: Options, samples: Sequence[Sample], classes: int) ->
     typical = max(int(np.median([max(sample.size) for sample in samples])), SMALLEST_WORKING_SIZE)
     size, finest = min(typical, options.working_size), min(typical, options.finest_size)
     if finest > size and "working_size" not in options.given:
-        maps = [sample.load()[1] for sample in samples[:: -(-len(samples) // _LOOKED_AT)]]
+        maps = [sample.load()[1] for sample in evenly(samples, _LOOKED_AT)]
         if surviving_iou(maps, size // options.delta, classes) < _ENOUGH_IN_CELLS:
             size = finest
     return replace(options, working_size=size)

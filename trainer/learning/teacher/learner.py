@@ -13,7 +13,7 @@ from textond.pipeline.terms.teacher.heads import apply_heads
 from textond.pipeline.terms.teacher.tokens import Tokeniser, raw_tokens
 from textond.trainer.learning.augment import Augmenter
 from textond.trainer.learning.lesson import Lesson
-from textond.trainer.learning.pictures import Picture
+from textond.trainer.learning.pictures import Picture, evenly
 from textond.trainer.learning.progress import map_reported
 from textond.trainer.learning.teacher.encoder import fit_encoder
 from textond.trainer.learning.teacher.examples import make_example
@@ -39,14 +39,13 @@ class TeacherLearner:
 
     def __init__(self, backbone: Backbone, lesson: Lesson, footage: Sequence[Picture]) -> None:
         self._lesson, self._footage, options = lesson, footage, lesson.options
-        extractor, pictures = Extractor(backbone), [*lesson.pictures[:_MOST_PICTURES], *footage]
+        extractor, pictures = Extractor(backbone), [*lesson.pictures, *footage]
 
         def run(picture: Picture) -> Any:
             frame = picture.frame(options.delta)
             return raw_tokens(extractor, backbone.stride, frame, options.teacher_tokens).astype(np.float16)
 
-        spread = np.linspace(0, len(pictures) - 1, min(len(pictures), _ENCODER_PICTURES)).round().astype(int)
-        chosen = [pictures[index] for index in spread]
+        chosen = evenly(pictures, _ENCODER_PICTURES)
         raw = map_reported(lesson.progress, "Backbone", lesson.threads, run, chosen)
         components = 256 if len(lesson.pictures) <= 50 else 512
         encoder = fit_encoder(backbone, options.teacher_tokens, raw, components, lesson.rng("encoder"))

@@ -1,4 +1,4 @@
-"""Calibrates confidence, margins and the flag on held-out pictures, and reports how the model did on them.
+"""Calibrates confidence and margins on held-out pictures, and reports how the model did on them.
 
 A teacher's doubt tracks its errors, and so does that of any model with many pictures. Textons from a few
 pictures are as sure when wrong as when right, so their margins grow with the distance from those pictures.
@@ -16,7 +16,7 @@ from textond.pipeline.trust.doubt import weigh_labels
 from textond.pipeline.trust.palette import distance_to_nearest, palette
 from textond.pipeline.trust.verdict import Judge
 from textond.trainer.datasets.splits import FEWEST_FOR_A_SPLIT
-from textond.trainer.evaluation.scores import WRONG_ABOVE, Scores, confusion, share_error
+from textond.trainer.evaluation.scores import Scores, confusion, share_error
 from textond.trainer.learning.pictures import Picture
 from textond.trainer.learning.validation.held_out import HeldOut, Trial
 from textond.trainer.learning.validation.tuning import Parameters, make_crf
@@ -28,7 +28,6 @@ UNMEASURED = {"least_margin": 0.04, "margin_per_doubt": 1.0, "margin_per_distanc
 _LEAST_MARGIN = 0.01  # labels are no better than this
 _SHARPNESSES = (1.5, 1.2, 1.0, 0.8, 0.65, 0.5, 0.4, 0.3)
 _NEAREST = 0.1  # two frames of one scene are this far apart
-_EXTRA_WITHHELD = 1.15  # frames for each wrong one, as doubt does not rank them perfectly
 
 
 class Outcomes(NamedTuple):
@@ -92,15 +91,6 @@ def _covering_slope(excess: F64, signal: F64) -> float:
         return float(np.quantile(excess / signal, COVERAGE * (1 + 1 / len(excess)), method="higher"))
     # Too few for a quantile: take the errors to be exponentially distributed.
     return float(-np.log(1 - COVERAGE) * excess.sum() / signal.sum())
-
-
-def widest_margin(errors: Sequence[float], margins: Sequence[float]) -> float:
-    """For a model whose doubt tracks its errors: withhold about as many frames as were wrong when held out.
-
-    `errors` are the held-out pictures', in points. `margins` are the finished model's on new frames.
-    """
-    withheld = min(_EXTRA_WITHHELD * float(np.mean(np.array(errors) > WRONG_ABOVE)), 0.5)
-    return max(float(np.quantile(margins, 1 - withheld)), WIDEST_MARGIN) if withheld else WIDEST_MARGIN
 
 
 def _best_sharpness(trials: Sequence[Trial], answers: Sequence[tuple[Unaries, Labels]]) -> float:

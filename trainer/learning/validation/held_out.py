@@ -16,7 +16,7 @@ from textond.pipeline.stopwatch import Stopwatch
 from textond.pipeline.terms.evidence import Evidence
 from textond.pipeline.terms.scorers import SCORERS
 from textond.trainer.learning.lesson import Lesson
-from textond.trainer.learning.pictures import Picture
+from textond.trainer.learning.pictures import Picture, evenly
 
 MAX_PICTURES = 120
 _SAMPLED_PIXELS = 400
@@ -71,9 +71,7 @@ class HeldOut:
             said |= {kind: way(picture) for kind, way in known.items()}
             return Trial(picture, frame, terms, [said.get(term.kind) for term in terms])
 
-        return cls(
-            list(lesson.threads.map(trial, pictures[:: max(1, -(-len(pictures) // MAX_PICTURES))])), lesson
-        )
+        return cls(list(lesson.threads.map(trial, evenly(pictures, MAX_PICTURES))), lesson)
 
     def map(self, work: Callable[[Trial], Result]) -> Iterable[Result]:
         """`work` on each trial, in threads."""

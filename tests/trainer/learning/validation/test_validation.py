@@ -10,9 +10,9 @@ from textond.pipeline.terms.evidence import Evidence
 from textond.trainer.learning.lesson import Lesson
 from textond.trainer.learning.options import choose_options
 from textond.trainer.learning.pictures import Picture, weights_for
+from textond.trainer.learning.plan.folds import assign_folds
 from textond.trainer.learning.progress import silent
-from textond.trainer.learning.validation import calibration, tuning
-from textond.trainer.learning.validation.folds import assign_folds
+from textond.trainer.learning.validation import calibration, flag, tuning
 from textond.trainer.learning.validation.held_out import HeldOut, Trial
 
 
@@ -75,11 +75,9 @@ def test_margins_hold_nine_in_ten_new_errors(tiny_model, count, by_doubt):
 
 
 def test_about_as_many_frames_are_withheld_as_were_wrong():
-    margins = np.linspace(0.1, 0.9, 101)
-    assert np.mean(margins > calibration.widest_margin([1, 2, 3, 40], margins)) == pytest.approx(
-        0.29, abs=0.01
-    )
-    assert calibration.widest_margin([1, 2, 3, 4], margins) == calibration.WIDEST_MARGIN
+    margins = np.linspace(0.1, 0.6, 101)
+    assert np.mean(margins > flag.widest_margin([1, 2, 3, 40], margins)) == pytest.approx(0.29, abs=0.01)
+    assert flag.widest_margin([1, 2, 3, 4], margins) == calibration.WIDEST_MARGIN
 
 
 def test_near_duplicates_are_left_out_together(scene):

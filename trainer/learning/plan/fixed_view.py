@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from textond.pipeline.arrays import NO_LABEL, U8
 from textond.pipeline.model.schema import VIEW_SHAPE, View
 from textond.pipeline.trust.view import colours_of, edge_directions, likeness, thumbnail
-from textond.trainer.learning.pictures import Picture
+from textond.trainer.learning.pictures import Picture, evenly
 
 _MOST_PICTURES = 200
 _FIXED = 0.2  # the median likeness of a picture to the others; unrelated pictures have about 0
@@ -23,9 +23,7 @@ _LEAST_AREA = 0.02  # of the view, for a classless part
 
 def learn_view(labelled: Sequence[Picture], footage: Sequence[Picture]) -> View | None:
     """None unless the pictures show one view. A single picture is taken for a fixed camera's."""
-    labelled, footage = (
-        pictures[:: max(1, -(-len(pictures) // _MOST_PICTURES))] for pictures in (labelled, footage)
-    )
+    labelled, footage = evenly(labelled, _MOST_PICTURES), evenly(footage, _MOST_PICTURES)
     smalls = [thumbnail(picture.frame(1)) for picture in (*labelled, *footage)]
     edges = np.array([edge_directions(small) for small in smalls])
     total = edges.sum(axis=0)
