@@ -74,6 +74,15 @@ def tiny_model(tiny_data, quick_options, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def best_model(tiny_data, quick_options, tiny_backbone, tmp_path_factory):
+    from textond.trainer.learning.training import train
+
+    path = tmp_path_factory.mktemp("model") / "best.model"
+    path.write_bytes(train(tiny_data, quick_options("best", backbone=tiny_backbone)))
+    return path
+
+
+@pytest.fixture(scope="session")
 def tiny_backbone(tmp_path_factory):
     """An ONNX feature extractor with random weights, and maps at strides 4 and 8."""
     import onnx

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     "-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), help="Output folder."
 )
 @click.option("--overlay", is_flag=True, help="Also write each frame tinted with its labels, with a legend.")
-@click.option("--plot", is_flag=True, help="Also draw the shares over time, as coverage.png.")
+@click.option("--plot", is_flag=True, help="Also draw the shares and margins over time, as coverage.png.")
 @click.option(
     "--config", type=_FILE, help="The service's config, for a camera's zones, thresholds and rules."
 )
@@ -80,13 +81,14 @@ def segment(
             max_novelty=chosen.max_novelty,
         )
 
-    def report(message: str) -> None:
+    def tell(kind: str, message: str) -> None:
         with tqdm.external_write_mode():
-            click.echo(f"Error: {message}", err=True)
+            click.echo(f"{kind}: {message}", err=True)
 
     try:
         runner = Runner.for_file(model, workers, scheduler)
-        summary = label_archive(inputs, options, runner, report, _rules(chosen, runner.info.classes))
+        rules = _rules(chosen, runner.info.classes)
+        summary = label_archive(inputs, options, runner, partial(tell, "Error"), rules, partial(tell, "Note"))
     except OSError as error:
         raise InputError(f"{error.filename or output}: {error.strerror or error}") from None
     _print_summary(summary, output, time.monotonic() - started)
@@ -125,7 +127,7 @@ def _print_summary(summary: "Summary", output: Path, seconds: float) -> None:
     )
     if summary.unfamiliar:
         click.echo(
-            f"Unlike the training pictures, so with zones unknown: {counted(summary.unfamiliar, 'frame')}."
+            f"Unfamiliar, so with zones unknown: {counted(summary.unfamiliar, 'frame')}. The table says why."
         )
     if summary.outdated:
         maps = counted(summary.outdated, "label map")

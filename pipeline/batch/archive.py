@@ -32,7 +32,7 @@ from textond.pipeline.media.video import read_contents
 # A task is long enough to hide the cost of handing it over, and short enough to lose little in a crash.
 _TASK_PICTURES = 16
 _TASK_BYTES = 4 << 20
-_STRETCH_FRAMES = (64, 512)
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 64, 512  # frames
 
 
 @dataclass
@@ -55,6 +55,7 @@ def label_archive(
     runner: Runner,
     on_error: Callable[[str], None] = lambda _: None,
     rules: Rules | None = None,
+    on_note: Callable[[str], None] = lambda _: None,
 ) -> Summary:
     """Write each frame's label map, and the coverage table. An unreadable file does not stop the rest."""
     if options.plot:
@@ -69,6 +70,8 @@ def label_archive(
     if not inputs and not summary.errors:
         others = f"; passed over {describe_kinds(summary.passed_over)}" if summary.passed_over else ""
         raise InputError(f"no pictures or videos in {', '.join(map(str, paths))}{others}")
+    if "teacher" in runner.info.terms and not options.reuse and any(item.is_video for item in inputs):
+        on_note("This model's teacher checks every frame of a video, which is slow; see --reuse and --every.")
     options.folder.mkdir(parents=True, exist_ok=True)
     recipe = recipe_digest(runner.info.id, options.zones, options.min_confidence)
     with Journal(options.folder) as journal, tqdm(unit=" frames", disable=None, total=0) as bar:
@@ -154,7 +157,7 @@ class _Run:
 
     def label(self, sources: Sequence[Source], runner: Runner) -> None:
         # One picture that kills its worker must not cost the others of its task their labels.
-        if suspects := self._run_tasks(self._plan(sources), runner):
+        if suspects := self._run_tasks(self._plan(sources, runner), runner):
             self._run_tasks(([piece] for piece in suspects), replace(runner, isolated=True))
         self._summary.outdated = sum(self._journal.count_outdated(s) for s in sources if s.is_video)
 
@@ -188,29 +191,29 @@ class _Run:
                 self._bar.update(len(piece.stretch) if piece.stretch else 1)
             self.outputs.keep_frames(finished)
             self._summary.labelled += len(finished)
-            self._summary.unfamiliar += sum(
-                frame.novelty > self._options.max_novelty for _, frame in finished
-            )
+            self._summary.unfamiliar += sum(self._options.withholds(frame) for _, frame in finished)
         return suspects
 
-    def _plan(self, sources: Sequence[Source]) -> Iterator[list[Piece]]:
+    def _plan(self, sources: Sequence[Source], runner: Runner) -> Iterator[list[Piece]]:
         """Tasks for the unfinished frames. A video is opened when the workers are nearly ready for it."""
         pictures = [source for source in sources if not source.is_video]
         waiting = [source for source in pictures if not self._finished(source)]
         self._summary.skipped += len(pictures) - len(waiting)
         self._bar.total += len(waiting)
+        is_slow = "teacher" in runner.info.terms and not self._options.reuse
+        longest = _SHORTEST_STRETCH if is_slow else _LONGEST_STRETCH
         for source in sources:
             if source.is_video:
-                yield from ([piece] for piece in self._stretches(source))
-        task, task_bytes = [], 0
+                yield from ([piece] for piece in self._stretches(source, longest))
+        size, task, task_bytes = runner.task_size(_TASK_PICTURES), [], 0
         for source in waiting:
             task.append(Piece(source))
             task_bytes += _size(source.path)
-            if len(task) == _TASK_PICTURES or task_bytes >= _TASK_BYTES or source is waiting[-1]:
+            if len(task) == size or task_bytes >= _TASK_BYTES or source is waiting[-1]:
                 yield task
                 task, task_bytes = [], 0
 
-    def _stretches(self, source: Source) -> list[Piece]:
+    def _stretches(self, source: Source, longest: int) -> list[Piece]:
         finished, every = self._finished(source), self._options.every
         length = self._journal.length(source)
         if length is not None and finished.issuperset(range(0, length, every)):
@@ -228,7 +231,7 @@ class _Run:
         # The cuts depend on the video alone, so that --reuse gives the same labels on any number of cores.
         wanted = whole[::every]
         pieces = []
-        for stretch in wanted.cut(min(max(len(wanted) // 16, _STRETCH_FRAMES[0]), _STRETCH_FRAMES[1])):
+        for stretch in wanted.cut(min(max(len(wanted) // 16, _SHORTEST_STRETCH), longest)):
             if finished.issuperset(stretch.numbers):
                 self._summary.skipped += len(stretch)
             else:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
@@ -16,6 +17,7 @@ _NOT_PLAIN_TEXT = re.compile(
                | (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6} ){1,40}""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
+_ADDED = {"time": "capture", "margin": "shares", "reason": "unfamiliar"}  # with what tells each from a class
 
 
 def as_text(name: str) -> str:
@@ -39,15 +41,22 @@ def write_coverage(
     first, last = ["file", "frame", "seconds", "zone"], ["unknown", "novelty", "labels"]
     names = [f"{name} (class)" if name in first + last else as_text(name) for name in classes]
     # Programs rely on the places and headings of the columns above, so further ones go last and give way.
-    added = ["time (capture)" if "time" in names else "time", *(as_text(f"{name} (rule)") for name in rules)]
+    added = [f"{heading} ({of})" if heading in names else heading for heading, of in _ADDED.items()]
+    added += [as_text(f"{name} (rule)") for name in rules]
     table.writerow(first + names + last + added)
     for each in observations:
         frame = each.frame
         seconds = "" if frame.seconds is None else round(frame.seconds, 3)
         start = [as_text(each.source.shown), frame.number, seconds]
-        end = [round(frame.novelty, 2), as_text(frame.labels), each.time, *each.states]
+        middle = [round(frame.novelty, 2), as_text(frame.labels), each.time]
         rows = frame.share_rows(len(classes)).astype(float).round(6).tolist()
-        if frame.novelty > options.max_novelty:  # as in the daemon: no shares, since zeros would be read
+        margins = frame.area_margins(len(options.zones)).tolist()
+        if withheld := options.withholds(frame):  # as in the daemon: no shares, since zeros would be read
+            margins[1:] = [1.0] * len(options.zones)
             rows[1:] = [[*[""] * len(classes), 1.0]] * len(options.zones)
-        table.writerows([*start, area, *row, *end] for area, row in zip(areas, rows, strict=True))
+        end = [frame.reason if withheld else "", *each.states]
+        table.writerows(
+            [*start, area, *row, *middle, "" if math.isnan(margin) else round(margin, 4), *end]
+            for area, row, margin in zip(areas, rows, margins, strict=True)
+        )
     text.detach()

@@ -26,7 +26,7 @@ _TABLES = (
         captured TEXT)""",
     """CREATE TABLE frames (
         path BLOB, recipe TEXT, number INTEGER, seconds REAL, novelty REAL, shares BLOB, labels BLOB,
-        digest BLOB, overlay BLOB, PRIMARY KEY (path, number))""",
+        digest BLOB, overlay BLOB, margins BLOB, reason TEXT, PRIMARY KEY (path, number))""",
     # A file's role is the name that it should have. Each version of it that we wrote has a row.
     "CREATE TABLE files (role BLOB, name BLOB, digest BLOB, PRIMARY KEY (role, name, digest)) WITHOUT ROWID",
 )
@@ -122,13 +122,13 @@ class Journal:
     def frames(self, source: Source) -> Iterator[LabelledFrame]:
         """The frames that were made by the source's present recipe, in order."""
         rows = self._db.execute(
-            "SELECT number, seconds, novelty, shares, labels, digest, overlay FROM frames"
+            "SELECT number, seconds, novelty, shares, labels, digest, overlay, margins, reason FROM frames"
             " WHERE path = ? AND recipe = ? ORDER BY number",
             (bytes(source.path), source.recipe),
         )
-        for number, seconds, novelty, shares, labels, digest, overlay in rows:
-            tinted = overlay and os.fsdecode(overlay)
-            yield LabelledFrame(number, seconds, novelty, shares, os.fsdecode(labels), digest, tinted)
+        for number, seconds, novelty, shares, labels, digest, overlay, margins, reason in rows:
+            files = os.fsdecode(labels), digest, overlay and os.fsdecode(overlay)
+            yield LabelledFrame(number, seconds, novelty, shares, *files, margins, reason)
 
     def count_outdated(self, source: Source) -> int:
         """How many of a source's frames were made by another recipe."""
@@ -141,8 +141,8 @@ class Journal:
             measured = frame.number, frame.seconds, frame.novelty, frame.shares
             files = os.fsencode(frame.labels), frame.digest, frame.overlay and os.fsencode(frame.overlay)
             self._db.execute(
-                "INSERT OR REPLACE INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (bytes(source.path), source.recipe, *measured, *files),
+                "INSERT OR REPLACE INTO frames VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (bytes(source.path), source.recipe, *measured, *files, frame.margins, frame.reason),
             )
 
     def written(self, role: str) -> dict[str, set[bytes]]:

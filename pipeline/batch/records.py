@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from textond.pipeline.arrays import F32
+from textond.pipeline.result import UNFAMILIAR_ABOVE, is_unfamiliar
 from textond.pipeline.zones.polygons import Polygon
 
 MAP_SUFFIX = ".png"
@@ -25,8 +26,12 @@ class ArchiveOptions:
     overlays: bool = False
     every: int = 1  # of a video's frames
     reuse: bool = False
-    max_novelty: float = 1.0
+    max_novelty: float = UNFAMILIAR_ABOVE
     plot: bool = False
+
+    def withholds(self, frame: "LabelledFrame") -> bool:
+        """Whether the frame is unfamiliar, so that nothing should act on its shares."""
+        return is_unfamiliar(frame.novelty, self.max_novelty)
 
 
 @dataclass(frozen=True)
@@ -55,10 +60,18 @@ class LabelledFrame:
     labels: str
     digest: bytes  # of the label map
     overlay: str | None = None
+    margins: bytes | None = None  # see `area_margins`
+    reason: str = ""  # for the novelty; kept for every frame, as a later run may have another limit
 
     def share_rows(self, classes: int) -> F32:
         """A row for the frame and for each zone: the share of every class, then the unknown share."""
         return np.frombuffer(self.shares, np.float32).reshape(-1, classes + 1)
+
+    def area_margins(self, zones: int) -> F32:
+        """The margin of the frame and of each zone. NaN for a frame from 0.1.0, which had none."""
+        if self.margins is None:
+            return np.full(1 + zones, np.nan, np.float32)
+        return np.frombuffer(self.margins, np.float32)
 
 
 def content_digest(data: bytes) -> bytes:

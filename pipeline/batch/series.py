@@ -91,7 +91,7 @@ def _seconds(time: str) -> float:
 
 
 def _shares(frame: LabelledFrame, options: ArchiveOptions, classes: int) -> dict[str | None, Shares] | None:
-    if frame.novelty > options.max_novelty:
+    if options.withholds(frame):
         return None
     rows = frame.share_rows(classes).tolist()
     return {area: Shares(row[:-1], row[-1]) for area, row in zip([None, *options.zones], rows, strict=True)}

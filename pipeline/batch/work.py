@@ -15,6 +15,7 @@ from textond.pipeline.media.depth import Levels, Pixels, to_8_bits
 from textond.pipeline.media.images import palette_png, read_frame
 from textond.pipeline.media.overlay import jpeg, overlay
 from textond.pipeline.media.video import Stretch, Video
+from textond.pipeline.zones.margins import zone_margins
 
 if TYPE_CHECKING:
     from textond.pipeline import Segmenter
@@ -86,18 +87,25 @@ def _frames(piece: Piece, levels: Levels | None) -> Iterator[tuple[int, float | 
 
 
 def _label_piece(segmenter: "Segmenter", options: ArchiveOptions, piece: Piece, result: PieceResult) -> None:
-    from textond.pipeline.zones.coverage import measure  # only where the work is done, as it needs numba
+    # Only where the work is done, as they need numba.
+    from textond.pipeline.stream.guided import Pacing
+    from textond.pipeline.zones.coverage import measure
 
     def draft(data: bytes) -> str:
         name = f"{DRAFTS}/{secrets.token_hex(8)}"
         (options.folder / name).write_bytes(data)
         return name
 
-    segment = segmenter.stream().segment if options.reuse and piece.stretch else segmenter.segment
+    # The video's own clock and no background thread, so that the host's speed cannot change a label.
+    now = 0.0
+    pacing = Pacing(clock=lambda: now, budget=None)
+    segment = segmenter.stream(pacing).segment if options.reuse and piece.stretch else segmenter.segment
     for number, seconds, bgr in _frames(piece, segmenter.info.levels):
+        now = seconds or 0.0
         labelled = segment(bgr, min_confidence=options.min_confidence)
         whole, by_zone = measure(labelled.labels, len(segmenter.classes), options.zones)
         shares = np.array([[*area.classes, area.unknown] for area in (whole, *by_zone.values())], np.float32)
+        margins = [labelled.margin, *zone_margins(labelled.margins, options.zones).values()]
         png, tinted = palette_png(labelled.labels, segmenter.colours), None
         if options.overlays and max(bgr.shape) > _LONGEST_OVERLAY_SIDE:
             result.error = f"{piece.source.path}: labelled, but too long for an overlay, which is a JPEG"
@@ -113,5 +121,7 @@ def _label_piece(segmenter: "Segmenter", options: ArchiveOptions, piece: Piece, 
                 draft(png),
                 content_digest(png),
                 tinted,
+                np.array(margins, np.float32).tobytes(),
+                labelled.reason,
             )
         )

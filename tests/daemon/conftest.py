@@ -159,15 +159,6 @@ def segmenter(tiny_model):
 
 
 @pytest.fixture(scope="session")
-def best_model(tiny_data, quick_options, tiny_backbone, tmp_path_factory):
-    from textond.trainer.learning.training import train
-
-    path = tmp_path_factory.mktemp("model") / "best.model"
-    path.write_bytes(train(tiny_data, quick_options("best", backbone=tiny_backbone)))
-    return path
-
-
-@pytest.fixture(scope="session")
 def frame(scene):
     return scene(100, 96, 128)[0]
 

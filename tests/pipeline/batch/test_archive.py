@@ -12,6 +12,7 @@ from textond.pipeline import Segmenter
 from textond.pipeline.batch.journal import Journal
 from textond.pipeline.media.video import Video
 from textond.pipeline.model import model_file
+from textond.pipeline.stream.guided import Pacing
 
 
 def test_pictures_and_folders(assert_each_row_has_its_own_labels, coverage, segment, pictures, tiny_model):
@@ -36,6 +37,31 @@ def test_a_video_on_two_cores(coverage, segment, clip, tiny_model):
         (str(n), str(n / 10)) for n in range(140)
     ]
     assert "Labelled 0 frames" in segment("clip.mp4")
+
+
+def test_a_teacher_with_reuse_keeps_to_the_videos_clock(contents, segment, clip, best_model):
+    clip("clip.mp4", 110)
+    assert "slow" not in segment("clip.mp4", "--reuse", model=best_model)
+    segment("clip.mp4", "--reuse", "--workers", 2, "-o", "two", model=best_model)
+    assert contents("two") == contents("out")
+
+    now, ages = 0.0, []
+    stream = Segmenter.load(best_model).stream(Pacing(clock=lambda: now, budget=None))
+    with Video(Path("clip.mp4")) as video:
+        for number, bgr in zip(range(50), video, strict=False):
+            now = number / 10
+            result = stream.segment(bgr)
+            np.testing.assert_array_equal(Image.open(f"out/clip/{number:06d}.png"), result.labels)
+            ages.append(result.teacher_age)
+    assert 1 < ages.count(0) < 10
+
+
+def test_a_teacher_without_reuse_checks_every_frame(segment, clip, best_model):
+    clip("clip.mp4", 3)
+    assert "see --reuse" in segment("clip.mp4", model=best_model)
+    with Video(Path("clip.mp4")) as video:
+        last = Segmenter.load(best_model).segment(list(video)[-1]).labels
+    np.testing.assert_array_equal(Image.open("out/clip/000002.png"), last)
 
 
 def test_a_second_run_does_only_what_changed(

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from textond.pipeline import Segmenter
 from textond.pipeline.batch.coverage_table import as_text
+from textond.pipeline.zones.margins import zone_margins
 
 
-def test_coverage_of_zones(coverage, segment, pictures):
+def test_coverage_of_zones(coverage, segment, pictures, tiny_model):
     pictures("=cmd.png")
     Path("textond.toml").write_text('[cameras.yard.zones]\n"+left" = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]\n')
     segment("=cmd.png", "--config", "textond.toml")
@@ -19,6 +21,10 @@ def test_coverage_of_zones(coverage, segment, pictures):
     assert (left["file"], left["zone"], whole["zone"]) == ("'=cmd.png", "'+left", "")
     assert float(whole["grass"]) == pytest.approx((labels == 1).mean(), abs=1e-6)
     assert float(left["grass"]) == pytest.approx((labels[:, :64] == 1).mean(), abs=1e-6)
+    result = Segmenter.load(tiny_model).segment(cv2.imread("=cmd.png"))
+    assert float(whole["margin"]) == pytest.approx(result.margin, abs=1e-4)
+    (expected,) = zone_margins(result.margins, {"": ((0, 0), (0.5, 0), (0.5, 1), (0, 1))}).values()
+    assert float(left["margin"]) == pytest.approx(expected, abs=1e-4)
     assert "yard" in segment("=cmd.png", "--config", "textond.toml", "--camera", "yrad", status=1)
 
 
@@ -30,9 +36,11 @@ def test_an_unfamiliar_frame_has_its_zones_unknown(coverage, segment, pictures):
     assert "zones unknown: 1 frame." in segment("night.png", "--config", "textond.toml")
     left = coverage()[1]
     assert (left["sky"], left["grass"], left["brick"], float(left["unknown"])) == ("", "", "", 1)
+    assert float(left["margin"]) == 1
+    assert all("than any that the model learnt from" in row["reason"] for row in coverage())
     Path("textond.toml").write_text(config + "[live]\nmax_novelty = inf")
     segment("night.png", "--config", "textond.toml")
-    assert float(coverage()[1]["unknown"]) == 0
+    assert (float(coverage()[1]["unknown"]), coverage()[1]["reason"]) == (0, "")
 
 
 def test_names_stay_text_in_a_spreadsheet():
@@ -57,7 +65,7 @@ def test_rules_run_over_capture_time_and_not_over_the_order_of_names(coverage, s
     )
     assert "'snowy' is left out" in segment("in", "--config", "textond.toml", "--plot")
     undated, *rows = sorted(coverage()[::2], key=lambda row: row["time"])
-    assert list(undated)[-5:] == ["unknown", "novelty", "labels", "time", "walled (rule)"]
+    assert list(undated)[-7:] == ["unknown", "novelty", "labels", "time", "margin", "reason", "walled (rule)"]
     assert (undated["time"], undated["walled (rule)"], rows[1]["time"]) == ("", "", "2027-01-04T12:05:00")
     assert [row["walled (rule)"] for row in rows] == ["unknown", "unknown", "off", "off", "off", "on", "on"]
     assert Image.open("out/coverage.png").width > 1000

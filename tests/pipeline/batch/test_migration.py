@@ -25,15 +25,17 @@ def run_again(segment, tmp_path):
                     f"UPDATE {table} SET path = ? WHERE path = ?", (bytes(path.resolve()), bytes(path))
                 )
     options = ["in", "--every", 2, "--overlay", "--config", "textond.toml"]
-    return lambda model=MODEL: segment(*options, model=model)
+    return lambda model=MODEL, more=(): segment(*options, *more, model=model)
 
 
 def test_it_opens_whole(contents, coverage, run_again):
     files, rows = contents("out"), coverage()
     assert "5 already done" in run_again()
     assert contents("out") | {"coverage.csv": b""} == files | {"coverage.csv": b""}
-    assert [list(row.items())[:-1] for row in coverage()] == [list(row.items()) for row in rows]
-    assert coverage()[0]["time"] == "2024-05-01"
+    assert [list(row.items())[:-3] for row in coverage()] == [list(row.items()) for row in rows]
+    assert [coverage()[0][key] for key in ("time", "margin", "reason")] == ["2024-05-01", "", ""]
+    run_again(more=["--plot"])
+    assert Image.open("out/coverage.png").width > 1000
 
 
 def test_only_its_unchanged_files_are_replaced(contents, run_again, tiny_model):
