@@ -31,7 +31,7 @@ def write_plot(
     options: ArchiveOptions,
     observations: Iterable[Observation],
 ) -> None:
-    """Write a PNG with a panel for the frame and for each zone. Bands are margins, and gaps unfamiliar frames."""
+    """Write a PNG with a panel for the frame and each zone: margins as bands, unfamiliar frames as gaps."""
     times, seconds, rows, margin_rows, sources = [], [], [], [], set()
     for each in observations:
         times.append(datetime.fromisoformat(each.time).replace(tzinfo=None) if each.time else None)

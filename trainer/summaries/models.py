@@ -26,7 +26,7 @@ def model_lines(info: ModelInfo, file_bytes: int) -> Iterator[str]:
 
 def quality_lines(info: ModelInfo) -> Iterator[str]:
     """How the model did on the pictures that its training held out, and what to do next."""
-    if info.options.get("scenes") == "few":
+    if info.options.get("scenes") == "few" and "location" not in info.terms:
         yield "Trained for one or a few scenes: it goes by how things look, not by where they were."
     judged, scores = verdict(info), info.report.get("validation")
     if scores and (judged.status != "unmeasured" or "pictures" not in scores):

@@ -50,8 +50,8 @@ def verdict(info: ModelInfo) -> Verdict:
 
     pictures = sorted(scores.get("pictures", []), key=lambda picture: -picture["share_error"])
     errors = [picture["share_error"] for picture in pictures]
-    # Near-duplicates share a fold, so a cross-validation with two folds saw two different pictures.
-    different = min(len(errors), 2) if scores.get("folds") == 2 else len(errors)
+    # Near-duplicates share a fold, so two or three folds mean as many different pictures. One is a split.
+    different = min(len(errors), scores["folds"]) if scores.get("folds") in {2, 3} else len(errors)
     advice = _advice(info, scores, [p["name"] for p in pictures if p["share_error"] > GOOD_UP_TO], different)
     if different < FEWEST_TO_MEASURE:
         cause = "one or two different pictures say little about new ones"
@@ -67,7 +67,7 @@ def verdict(info: ModelInfo) -> Verdict:
         f"Share error: {fmean(errors):.1f} points on average, from {errors[-1]:.1f} to {errors[0]:.1f}, "
         f"on {len(errors)} pictures {how}. The worst is {pictures[0]['name']}."
     )
-    faults = list(_faults(info, scores, errors))
+    faults = list(_faults(info, scores, errors, different))
     ready = "Ready, for light and weather like those in the labelled pictures."
     return Verdict(
         "not_ready" if faults else "ready",
@@ -83,7 +83,7 @@ def verdict(info: ModelInfo) -> Verdict:
     )
 
 
-def _faults(info: ModelInfo, scores: Mapping[str, Any], errors: list[float]) -> Iterator[str]:
+def _faults(info: ModelInfo, scores: Mapping[str, Any], errors: list[float], different: int) -> Iterator[str]:
     if withholding := _withholding(info):
         yield f"it {withholding}"
     if (wrong := sum(error > WRONG_ABOVE for error in errors)) > _MOST_WRONG * len(errors):
@@ -94,8 +94,8 @@ def _faults(info: ModelInfo, scores: Mapping[str, Any], errors: list[float]) -> 
         yield f"the IoU of {some(weak, 5)} is under {_WEAK_IOU}%"
     if unmeasured := _unmeasured_classes(info, scores):
         yield f"{some(unmeasured, 5)} could not be measured"
-    if len(errors) < FEWEST_TO_BE_READY:
-        yield f"{len(errors)} pictures are too few to be sure"
+    if different < FEWEST_TO_BE_READY:
+        yield f"{different} different pictures are too few to be sure"
 
 
 def _withholding(info: ModelInfo) -> str:
@@ -103,8 +103,8 @@ def _withholding(info: ModelInfo) -> str:
     withheld = info.report.get("withheld") or 0
     if withheld <= _MOST_WITHHELD:
         return ""
-    frames = "the footage" if info.report.get("footage_frames") else "frames like the held-out ones"
-    amount = f"most ({withheld:.0%})" if withheld > 0.5 else f"{withheld:.0%}"
+    frames = "the footage" if info.report.get("footage_frames") else "the held-out pictures"
+    amount = "all" if withheld == 1 else f"most ({withheld:.0%})" if withheld > 0.5 else f"{withheld:.0%}"
     return f"would call {amount} of {frames} unfamiliar, and rules do not act on those"
 
 

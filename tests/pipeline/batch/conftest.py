@@ -40,11 +40,11 @@ def pictures(scene, tmp_path):
 
 @pytest.fixture
 def clip(scene, tmp_path):
-    def clip(name, frames):
-        panorama = scene(0, 96, 128 + frames)[0]
+    def clip(name, frames, pan=1):
+        panorama = scene(0, 96, 128 + pan * frames)[0]
         writer = cv2.VideoWriter(str(tmp_path / name), cv2.VideoWriter.fourcc(*"mp4v"), 10, (128, 96))
-        for left in range(frames):
-            writer.write(panorama[:, left : left + 128])
+        for number in range(frames):
+            writer.write(panorama[:, pan * number : pan * number + 128])
         writer.release()
 
     return clip

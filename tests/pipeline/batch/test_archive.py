@@ -115,10 +115,10 @@ def test_a_file_that_cannot_be_labelled_does_not_end_the_run(coverage, segment, 
     pictures("in/a.jpg", "in/huge.jpg")
     cv2.imwrite("in/wide.png", np.zeros((4, 70_000, 3), np.uint8))
 
-    def read(path):
+    def read(path, _levels):
         return np.empty(1 << 60, np.uint8) if path.stem == "huge" else cv2.imread(path)
 
-    monkeypatch.setattr("textond.pipeline.batch.work.read_image", read)
+    monkeypatch.setattr("textond.pipeline.batch.work.read_frame", read)
     output = segment("in", "--overlay", status=1)
     assert "huge.jpg: there is not enough memory" in output
     assert "wide.png: labelled, but too long for an overlay" in output

@@ -51,8 +51,8 @@ def test_names_stay_text_in_a_spreadsheet():
 
 
 def test_rules_run_over_capture_time_and_not_over_the_order_of_names(coverage, segment, scene):
-    wall = scene(0, 96, 128)[0]
-    open_view = wall[:, ::-1]  # the wall has left the zone
+    views = sorted((scene(seed) for seed in range(100, 112)), key=lambda pair: (pair[1][:, :80] == 2).sum())
+    open_view, wall = views[0][0], views[-1][0]  # with least and most of the wall in the zone
     Path("in").mkdir()
     for minute, picture in enumerate([open_view] * 3 + [wall] * 4):
         cv2.imwrite(f"in/{'gfedcba'[minute]}_20270104_12{5 * minute:02}00.png", picture)
@@ -72,7 +72,7 @@ def test_rules_run_over_capture_time_and_not_over_the_order_of_names(coverage, s
 
 
 def test_rules_run_over_a_videos_seconds(coverage, segment, clip):
-    clip("clip.mp4", 8)
+    clip("clip.mp4", 8, pan=0)
     Path("textond.toml").write_text(
         '[cameras.yard]\nrules.open = {classes = "sky", above = 0.1, hold = 0.45}'
     )

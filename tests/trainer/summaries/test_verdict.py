@@ -46,6 +46,7 @@ def test_bad_news_from_two_pictures_is_told():
         (model([7] * 5), "over 5 points on average", "like 0.jpg"),
         (model([1] * 5, iou={"snow": 30, "road": 95}), "IoU of snow", "show snow"),
         (model([1] * 5, iou={"road": 95}), "snow could not be measured", "show snow"),
+        (model([1] * 9, folds=3), "3 different pictures", "at least 5"),
         (model([1] * 3), "too few", "at least 5"),
         (model([1] * 5, withheld=0.8, footage_frames=50), "most (80%) of the footage", "suggest"),
     ],
