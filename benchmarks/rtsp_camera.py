@@ -15,7 +15,9 @@ import numpy as np
 FPS = 25
 SIZE = (1920, 1080)
 
-_SDP = b"v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=-\r\nt=0 0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\n"
+_SDP = (
+    b"v=0\r\no=- 0 0 IN IP4 127.0.0.1\r\ns=-\r\nt=0 0\r\nm=video 0 RTP/AVP 96\r\na=rtpmap:96 H264/90000\r\n"
+)
 _PAYLOAD_BYTES = 1400
 
 

@@ -16,6 +16,8 @@ WORTH_NOT_COPYING = 500_000  # bytes; below this, waking pyzmq's clean-up thread
 LABEL_ENCODINGS = ("raw", "png")
 LABEL_SIZES = ("frame", "working", "none")
 
+LEAST_SIDE = "least_side"  # a question for the requests socket, and the key of its answer
+
 LABELS_TOPIC = b"labels/"
 EVENTS_TOPIC = b"events/"
 
@@ -49,13 +51,22 @@ class Header(NamedTuple):
     labels_size: str | None = None
     confidence: bool | None = None
     min_confidence: float | None = None
+    # The camera's own size, if the sender has scaled the frame down. Results have this size.
+    frame_width: int | None = None
+    frame_height: int | None = None
 
 
 def pack(fields: Mapping[str, Any], topic: bytes = b"") -> bytes:
     """A header, result, event or error as it goes on the wire."""
-    packer = msgpack.Packer(autoreset=False)  # so that a large label map is copied once less
-    packer.pack({"v": VERSION, **fields})
-    return topic + packer.getbuffer()  # type: ignore[no-any-return]
+    fields = {"v": VERSION, **fields}
+    # Label maps get their "bin 32" head here, so that they are copied once and not through msgpack's buffer.
+    maps = {key: fields.pop(key) for key in ("labels", "confidence") if type(fields.get(key)) is memoryview}
+    packer = msgpack.Packer()
+    parts = [topic, packer.pack_map_header(len(fields) + len(maps))]
+    parts.append(memoryview(packer.pack(fields))[len(packer.pack_map_header(len(fields))) :])
+    for key, plane in maps.items():
+        parts += [packer.pack(key), b"\xc6" + plane.nbytes.to_bytes(4), plane]
+    return b"".join(parts)
 
 
 def unpack(data: Buffer) -> Fields:
@@ -93,6 +104,8 @@ def check_frame(fields: Fields, parts: Sequence[Buffer]) -> Header:
         if (value is not None or key in ("camera", "encoding")) and not is_valid(value):
             raise FrameError("bad_header", f"'{key}' must be {expected}, not {_shown(value)}")
     header = Header(*map(fields.get, Header._fields))  # type: ignore[arg-type]
+    if (header.frame_width is None) != (header.frame_height is None):
+        raise FrameError("bad_header", "'frame_width' and 'frame_height' go together")
     _check_pixels(header, parts[1])
     return header
 
@@ -175,6 +188,8 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "encoding": _one_of(ENCODINGS),
     "width": _SIDE,
     "height": _SIDE,
+    "frame_width": _SIDE,
+    "frame_height": _SIDE,
     "seq": (_is_number, "a number"),
     "ts": (_is_number, "a number"),
     "labels_encoding": _one_of(LABEL_ENCODINGS),

@@ -57,14 +57,19 @@ class Sender(Connection):
         height: int | None = None,
         seq: float | None = None,
         ts: float | None = None,
+        frame_size: tuple[int, int] | None = None,
     ) -> bool:
         """Send a frame. Returns False if the daemon did not take it within the timeout.
 
-        `seq` defaults to a count of calls and `ts` to the present time.
+        `seq` defaults to a count of calls and `ts` to the present time. If the picture has been scaled
+        down, `frame_size` is the camera's own (width, height), which results then have.
         """
         seq = self._count if seq is None else seq
         ts = time.time() if ts is None else ts
-        parts = frame_parts(picture, encoding, camera=self.camera, width=width, height=height, seq=seq, ts=ts)
+        sizes = {"width": width, "height": height}
+        if frame_size:
+            sizes["frame_width"], sizes["frame_height"] = frame_size
+        parts = frame_parts(picture, encoding, camera=self.camera, seq=seq, ts=ts, **sizes)
         protocol.check_frame(protocol.unpack_header(parts), parts)  # a live frame gets no error back
         self._count += 1
         self._delivery.follow()

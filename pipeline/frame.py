@@ -20,12 +20,26 @@ def working_shape(height: int, width: int, working_size: int) -> tuple[int, int]
     return max(1, round(height * working_size / longest)), max(1, round(width * working_size / longest))
 
 
-def resize_picture(picture: U8, height: int, width: int) -> U8:
-    """Scale without aliasing. Exact halvings come first: OpenCV does them several times faster."""
-    while picture.shape[0] >= 2 * height and picture.shape[1] >= 2 * width:
+def halvings(width: int, height: int, least_side: int | None) -> int:
+    """How often a frame can be halved while its longest side stays at least `least_side`."""
+    if not least_side:
+        return 0
+    return max(0, min(max(width, height) // least_side, width, height).bit_length() - 1)
+
+
+def halved(picture: U8, times: int) -> U8:
+    """Each step averages blocks of two by two pixels, and drops an odd last row or column."""
+    for _ in range(times):
         rows, columns = picture.shape[0] // 2, picture.shape[1] // 2
         even = picture[: 2 * rows, : 2 * columns]
         picture = cast(U8, cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA))
+    return picture
+
+
+def resize_picture(picture: U8, height: int, width: int) -> U8:
+    """Scale without aliasing. Exact halvings come first: OpenCV does them several times faster."""
+    while picture.shape[0] >= 2 * height and picture.shape[1] >= 2 * width:
+        picture = halved(picture, 1)
     if picture.shape[:2] == (height, width):
         return picture
     return cast(U8, cv2.resize(picture, (width, height), interpolation=cv2.INTER_LINEAR))
@@ -35,6 +49,10 @@ def resize_labels(labels: U8, height: int, width: int) -> U8:
     """Scale a label map, keeping it centred, which plain nearest-neighbour scaling does not."""
     if labels.shape == (height, width):
         return labels
+    if height >= 2 * len(labels):  # copying whole rows is four times quicker, and gives the same
+        numbers = np.arange(len(labels), dtype=np.int32)[:, None]
+        rows = cv2.resize(numbers, (1, height), interpolation=cv2.INTER_NEAREST_EXACT)[:, 0]
+        return resize_labels(labels, len(labels), width)[rows.astype(np.intp)]
     return cast(U8, cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT))
 
 

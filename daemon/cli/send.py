@@ -1,5 +1,6 @@
 """`textond send`: frames from a camera or from files, to the daemon."""
 
+import contextlib
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +13,11 @@ import click
 from textond.daemon.cli.peer_options import FILE, config_option, find_daemon, key_options
 from textond.pipeline.errors import InputError
 from textond.pipeline.host.commands import counted, silence_opencv
+from textond.pipeline.host.threads import use_one_thread
 
 if TYPE_CHECKING:
-    from textond.client import Sender
     from textond.daemon.config.schema import CameraConfig, Config
-    from textond.pipeline.media.depth import Pixels
+    from textond.pipeline.sources.shots import Shot
 
 _PATIENCE = 10.0  # seconds that files wait for a daemon
 _NEWEST_AT_START = 30.0  # seconds; a followed folder's picture that is no older is sent at the start
@@ -27,7 +28,7 @@ class _Feed:
     """One camera's frames, not yet opened."""
 
     name: str
-    frames: "Iterator[Pixels]"
+    frames: "Iterator[Shot]"
     is_live: bool = False
     is_endless: bool = True
     unreadable: set[Path] = field(default_factory=set)
@@ -38,6 +39,9 @@ class _Feed:
 @click.option("--camera", help="The camera's name. Without INPUT, its source comes from --config.")
 @config_option
 @click.option("--frames", "endpoint", metavar="EP", help="The daemon's frames socket.")
+@click.option(
+    "--requests", metavar="EP", help="With --frames: its requests socket, to learn what size will do."
+)
 @click.option("--fps", type=click.FloatRange(0, min_open=True), help="At most this many frames a second.")
 @click.option("--loop", is_flag=True, help="Play files again and again.")
 @click.option("--follow", is_flag=True, help="Watch a folder, and send each new picture in it.")
@@ -51,6 +55,7 @@ def send(
     camera: str | None,
     config_path: Path | None,
     endpoint: str | None,
+    requests: str | None,
     fps: float | None,
     loop: bool,
     follow: bool,
@@ -65,12 +70,17 @@ def send(
     folders. With neither INPUT nor --camera, every camera that has a source in --config is read.
     Streams are reopened when they stall. Keep their passwords in the config, where `ps` cannot see them.
     """
+    use_one_thread()  # handing parts of a frame to other threads costs more CPU than it saves time
     silence_opencv()
     from textond.client import Sender
+    from textond.client.sizing import SizeAdvice
+    from textond.daemon.cli.forwarding import forward_shots
     from textond.daemon.config.reading import load_config
     from textond.daemon.logs import log, start_logging
+    from textond.daemon.workers.allocator import keep_freed_buffers
     from textond.pipeline.sources.addresses import default_camera_name
 
+    keep_freed_buffers()
     start_logging()
     config = load_config(config_path)
     if inputs:
@@ -85,13 +95,20 @@ def send(
         # With several cameras, one's password must not be offered to the others.
         credential = "camera-password" if inputs or camera else f"textond-camera-{name}"
         feeds.append(_feed(name, inputs, config.camera(name).model_copy(update=given), credential, follow))
+    frames_only = endpoint is not None and requests is None  # the config may describe another daemon
+    adviser = None if frames_only else find_daemon(config, "requests", requests, key, server_key)
     endpoint, keys = find_daemon(config, "frames", endpoint, key, server_key)
 
     def forward(feed: _Feed) -> None:
         # A stream must be read without pause, so it never waits for the daemon.
-        with Sender(feed.name, endpoint, keys=keys, timeout=0 if feed.is_live else _PATIENCE) as sender:
+        with (
+            Sender(feed.name, endpoint, keys=keys, timeout=0 if feed.is_live else _PATIENCE) as sender,
+            SizeAdvice(feed.name, fps or config.camera(feed.name).fps, adviser[0], keys=adviser[1])
+            if adviser
+            else contextlib.nullcontext() as advice,
+        ):
             log.info("connecting to %s as camera %r", endpoint, feed.name, extra={"kind": feed.name})
-            count = _pump(feed.frames, sender, encoding, endless=feed.is_endless)
+            count = forward_shots(feed.frames, sender, advice, encoding, endless=feed.is_endless)
         click.echo(f"Sent {counted(count, 'frame')}.")
         if feed.unreadable:
             raise InputError(f"{len(feed.unreadable)} of the inputs could not be read")
@@ -117,10 +134,10 @@ def _feed(name: str, inputs: Sequence[str], settings: "CameraConfig", credential
     if (live or follow) and len(inputs) > 1:
         raise click.UsageError("each device, stream or followed folder is a camera of its own")
     if live:
-        from textond.pipeline.sources.live import live_frames
+        from textond.pipeline.sources.live import live_shots
 
         source = with_login(inputs[0], settings.username, password(settings.password, credential))
-        frames = live_frames(source, settings.fps, ca_file=settings.ca_file, name=configured and name)
+        frames = live_shots(source, settings.fps, ca_file=settings.ca_file, name=configured and name)
         return _Feed(name, frames, is_live=True)
     if follow:
         from textond.pipeline.sources.folder import arriving_frames
@@ -155,30 +172,6 @@ def _side_by_side(forward: Callable[[_Feed], None], feeds: Sequence[_Feed]) -> N
         thread.join()
     if len(finished) < len(feeds):
         raise InputError(f"{len(feeds) - len(finished)} of the cameras failed")
-
-
-def _pump(frames: "Iterator[Pixels]", sender: "Sender", encoding: str, *, endless: bool) -> int:
-    import cv2
-
-    from textond.daemon.logs import log
-
-    count = misses = 0
-    for frame in frames:
-        if encoding == "bgr8" or frame.dtype.kind == "f":
-            taken = sender.send(frame)
-        else:  # JPEG would lose a deep picture's values
-            taken = sender.send(
-                cv2.imencode(f".{encoding}" if frame.itemsize == 1 else ".png", frame)[1].data
-            )
-        if taken:
-            count, misses = count + 1, 0
-            continue
-        misses += 1
-        if not endless:
-            raise InputError(f"no daemon takes frames at {sender.endpoint}: is `textond serve` running?")
-        if misses == 10:  # a few go missing whenever a connection is being made
-            log.warning("no daemon takes frames at %s; they are discarded until one does", sender.endpoint)
-    return count
 
 
 def _configured_name(config: "Config", wanted: str) -> str:

@@ -15,11 +15,12 @@ def check_frame(fields: Fields, parts: Sequence[Buffer], limits: Limits) -> Head
     if (size := sum(map(len, parts))) > limits.message_mb * MEGABYTE:
         raise FrameError("too_large", f"{size:,} bytes is over the limit of {limits.message_mb:g} MB")
     header = protocol.check_frame(fields, parts)
-    width, height = header.width or 0, header.height or 0
-    if header.encoding in RAW and width * height > limits.max_pixels:
-        raise FrameError(
-            "too_large", f"{width}x{height} is over the limit of {limits.megapixels:g} megapixels"
-        )
+    sent = (header.width, header.height) if header.encoding in RAW else (None, None)
+    for width, height in (sent, (header.frame_width, header.frame_height)):
+        if width and height and width * height > limits.max_pixels:
+            raise FrameError(
+                "too_large", f"{width}x{height} is over the limit of {limits.megapixels:g} megapixels"
+            )
     return header
 
 

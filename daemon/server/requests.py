@@ -11,6 +11,7 @@ from textond.daemon.config.schema import MEGABYTE
 from textond.daemon.config.settings import Settings
 from textond.daemon.logs import log
 from textond.daemon.outputs.metrics import Metrics
+from textond.daemon.server import sizing
 from textond.daemon.server.admission import check_frame, parsing
 from textond.daemon.server.placement import Route
 from textond.daemon.server.replies import Replies
@@ -43,6 +44,9 @@ class Requests:
         try:
             with parsing():
                 fields = protocol.unpack_header(parts)
+                if "ask" in fields and len(parts) == 1:
+                    self._replies.send_result(envelope, sizing.answer(fields, self._settings))
+                    return
                 header = check_frame(fields, parts, self._settings.config.limits)
         except FrameError as error:
             self._refuse(envelope, error, fields)

@@ -17,13 +17,14 @@ from textond.client.encodings import SIGNATURES
 from textond.client.protocol import Buffer, FrameError, Header
 from textond.daemon.workers.allocator import keep_freed_buffers, release_freed_buffers
 from textond.daemon.workers.channel import Channel
-from textond.daemon.workers.decoding import decode
+from textond.daemon.workers.decoding import decode, decode_sized
 from textond.daemon.workers.fingerprint import fingerprint
 from textond.daemon.workers.streams import Streams
 from textond.daemon.workers.tasks import Outcome, Task, Warm
 from textond.pipeline import Segmentation, Segmenter
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError, ModelError
+from textond.pipeline.frame import resize_labels
 from textond.pipeline.media.depth import WHOLE_RANGE, Pixels, to_8_bits
 from textond.pipeline.zones.coverage import measure
 from textond.pipeline.zones.margins import zone_margins
@@ -58,27 +59,30 @@ class Labeller:
     def label(self, task: Task, pixels: Buffer) -> tuple[Outcome, Buffer]:
         """Decode, segment and measure a frame. Returns the outcome and its payload."""
         started = time.perf_counter()
-        bgr = decode(task.header, pixels, task.max_pixels)
-        checksum = fingerprint(to_8_bits(bgr, self._segmenters[task.model].info.levels))
+        model = self._segmenters[task.model].info
+        least_side = None if task.stream is None else model.useful_size  # without a stream, labels are exact
+        bgr, size = decode_sized(task.header, pixels, task.max_pixels, least_side)
+        checksum = fingerprint(to_8_bits(bgr, model.levels))
         decoded = time.perf_counter()
         result = self._segment(task, bgr)
         segmented = time.perf_counter()
         # Shares are counted at the size that the map would be published at, whether or not it is.
-        shape = (bgr.shape[0], bgr.shape[1]) if task.labels_size == "frame" else None
-        n_classes = len(self._segmenters[task.model].classes)
-        whole, zones = measure(result.working_labels, n_classes, task.zones, shape)
+        shape = size[::-1] if task.labels_size == "frame" else None
+        whole, zones = measure(result.working_labels, len(model.classes), task.zones, shape)
         margins = zone_margins(result.margins, task.zones)
         measured = time.perf_counter()
         maps = [result.labels] if result.confidence is None else [result.labels, result.confidence]
+        if task.maps_wanted and shape:
+            maps = [resize_labels(plane, *shape) for plane in maps]
         encoding = task.labels_encoding if task.maps_wanted else "raw"
-        if task.maps_wanted and result.labels.size * len(maps) > task.max_raw_bytes:
+        if task.maps_wanted and maps[0].size * len(maps) > task.max_raw_bytes:
             encoding = "png"
         encoded = [_encode(plane, encoding) for plane in maps]
         timings = {"decode": decoded - started, **result.timings, "zones": measured - segmented}
         timings["encode"] = time.perf_counter() - measured
         outcome = Outcome(
-            frame_size=(bgr.shape[1], bgr.shape[0]),
-            map_size=(result.labels.shape[1], result.labels.shape[0]),
+            frame_size=size,
+            map_size=(maps[0].shape[1], maps[0].shape[0]),
             encoding=encoding,
             labels_bytes=len(encoded[0]),
             whole=whole,
@@ -98,7 +102,7 @@ class Labeller:
     def _segment(self, task: Task, bgr: Pixels) -> Segmentation:
         segmenter, camera = self._segmenters[task.model], task.header.camera
         options: dict[str, Any] = {
-            "full_size": task.maps_wanted and task.labels_size == "frame",
+            "full_size": False,
             "confidence": task.maps_wanted and task.confidence,
             "min_confidence": task.min_confidence,
         }

@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
+from textond.pipeline.frame import halvings
 from textond.pipeline.media import tiff
 from textond.pipeline.media.depth import WHOLE_RANGE, Levels, Pixels, check_depth, to_8_bits
 from textond.pipeline.media.jpeg import decode_jpeg
@@ -119,22 +120,19 @@ def decode_pixels(
     """
     header = open_image(data, max_pixels=max_pixels, formats=formats)
     size = fitted_size(*header.size, longest_side)
-    try:
-        pixels = _decode_upright(data, header, size, keep_depth)
-    except (cv2.error, RuntimeError, *DECODE_ERRORS):
-        pixels = None
-    if pixels is None and isinstance(header, tiff.TiffHeader):
-        raise InputError("the TIFF is damaged, or of a kind that is not supported; export it as grey or RGB")
-    if pixels is None:
-        raise InputError(f"the {header.format} data is damaged or cut short")
-    if pixels.dtype not in (np.uint8, np.uint16):
-        pixels = pixels.astype(np.float32, copy=False)
-    if size != header.size:
-        upright = sorted(size, reverse=pixels.shape[1] > pixels.shape[0])
-        pixels = cv2.resize(pixels, upright, interpolation=cv2.INTER_AREA)
-    if pixels.dtype == np.uint8 and pixels.ndim == 2:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
-    return cast(Pixels, pixels)
+    pixels = _decode(data, header, size, keep_depth)
+    if size == header.size:
+        return pixels
+    upright = sorted(size, reverse=pixels.shape[1] > pixels.shape[0])
+    return cast(Pixels, cv2.resize(pixels, upright, interpolation=cv2.INTER_AREA))
+
+
+def decode_reduced_jpeg(data: bytes, least_side: int, max_pixels: int) -> tuple[Pixels, tuple[int, int]]:
+    """Upright BGR, halved up to three times in decoding, and the (width, height) of the whole picture."""
+    header = open_image(data, max_pixels=max_pixels, formats=["JPEG"])
+    factor = 2 ** min(halvings(*header.size, least_side), 3)
+    bgr = _decode(data, header, (-(-header.width // factor), -(-header.height // factor)), False)
+    return bgr, header.size[::-1] if _turn(header)[0] else header.size
 
 
 def decode_frame(data: bytes, levels: Levels | None, *, longest_side: int | None = None) -> Pixels:
@@ -150,6 +148,26 @@ def decode_image(data: bytes, levels: Levels | None = None, *, longest_side: int
     return to_8_bits(decode_frame(data, levels, longest_side=longest_side), levels)
 
 
+def _decode(data: bytes, header: Image.Image, least_size: tuple[int, int], keep_depth: bool) -> Pixels:
+    try:
+        pixels = _decode_upright(data, header, least_size, keep_depth)
+    except (cv2.error, RuntimeError, *DECODE_ERRORS):
+        pixels = None
+    if pixels is None and isinstance(header, tiff.TiffHeader):
+        raise InputError("the TIFF is damaged, or of a kind that is not supported; export it as grey or RGB")
+    if pixels is None:
+        raise InputError(f"the {header.format} data is damaged or cut short")
+    if pixels.dtype == np.uint8 and pixels.ndim == 2:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR)
+    return cast(Pixels, pixels if pixels.dtype in (np.uint8, np.uint16) else pixels.astype(np.float32))
+
+
+def _turn(header: Image.Image) -> tuple[bool, int | None]:
+    with suppress(*DECODE_ERRORS):  # damaged EXIF data does not spoil the picture
+        return _TURNS.get(header.getexif().get(ExifTags.Base.Orientation, 1), (False, None))
+    return False, None
+
+
 def _decode_upright(
     data: bytes, header: Image.Image, least_size: tuple[int, int], keep_depth: bool
 ) -> cv2.typing.MatLike | None:
@@ -162,9 +180,7 @@ def _decode_upright(
         coded = np.frombuffer(data, np.uint8)  # OpenCV turns these too
         bgr = None if keep_depth else cv2.imdecode(coded, cv2.IMREAD_COLOR)  # None for floats
         return cv2.imdecode(coded, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR) if bgr is None else bgr
-    swapped, flip = False, None
-    with suppress(*DECODE_ERRORS):  # damaged EXIF data does not spoil the picture
-        swapped, flip = _TURNS.get(header.getexif().get(ExifTags.Base.Orientation, 1), (False, None))
+    swapped, flip = _turn(header)
     if bgr is not None and swapped:
         bgr = cv2.transpose(bgr)
     return bgr if bgr is None or flip is None else cv2.flip(bgr, flip)

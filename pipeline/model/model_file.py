@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from textond.pipeline.errors import ModelError
 from textond.pipeline.model.migrations import VERSION, migrate
 from textond.pipeline.model.schema import Model
+from textond.pipeline.model.useful_size import useful_size
 
 MAX_BYTES = 256 * 2**20  # of the file, and of its contents once unpacked
 
@@ -35,6 +36,7 @@ class ModelInfo:
     report: dict[str, Any]
     terms: tuple[str, ...]
     levels: tuple[float, float] | None = None
+    useful_size: int = 0  # the longest side that any term looks at
     version: int = VERSION
 
 
@@ -50,6 +52,7 @@ def describe(model: Model, model_id: str) -> ModelInfo:
         model.report,
         terms,
         model.levels,
+        useful_size(model),
     )
 
 

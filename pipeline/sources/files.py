@@ -7,14 +7,13 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.depth import Pixels
 from textond.pipeline.media.ffmpeg import frame_rate, open_file
 from textond.pipeline.media.images import read_pixels
 from textond.pipeline.media.inputs import list_inputs
 from textond.pipeline.media.video_index import Timeline, packets
 from textond.pipeline.sources.pace import Pace
+from textond.pipeline.sources.shots import Shot
 from textond.pipeline.sources.thinning import Thinner
 
 log = logging.getLogger("textond")
@@ -26,7 +25,7 @@ _LONGEST_GAP = 60.0  # seconds without a packet that are played; recorders leave
 
 def recorded_frames(
     paths: Sequence[Path], fps: float | None, unreadable: set[Path], *, loop: bool
-) -> Iterator[Pixels]:
+) -> Iterator[Shot]:
     """Pictures and videos in order. Videos play in real time, thinned to `fps`; pictures come at `fps`."""
     inputs = list_inputs(paths)
     if not inputs:
@@ -47,7 +46,7 @@ def recorded_frames(
                 return
 
 
-def timed_frames(path: Path, fps: float | None) -> Iterator[tuple[float, U8 | None]]:
+def timed_frames(path: Path, fps: float | None) -> Iterator[tuple[float, Shot | None]]:
     """A video's frames to send, each with its own time in seconds; then the time of its end, with None."""
     container, stream = open_file(path)
     with container:
@@ -67,7 +66,7 @@ def timed_frames(path: Path, fps: float | None) -> Iterator[tuple[float, U8 | No
     yield latest + interval, None
 
 
-def _play(frames: Iterator[tuple[float, U8 | None]]) -> Iterator[U8]:
+def _play(frames: Iterator[tuple[float, Shot | None]]) -> Iterator[Shot]:
     start = -math.inf
     for seconds, picture in frames:
         on_time = time.monotonic() - seconds

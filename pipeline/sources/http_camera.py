@@ -1,6 +1,5 @@
 """Snapshots and MJPEG streams over HTTP, with Basic or Digest logins."""
 
-import logging
 import ssl
 import time
 from collections.abc import Iterator
@@ -10,12 +9,8 @@ from itertools import chain
 import av
 import httpx2
 
-from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
-from textond.pipeline.media.images import decode_image
 from textond.pipeline.sources.pace import Pace
-
-log = logging.getLogger("textond")
 
 _MOST_SNAPSHOT_BYTES = 128 << 20
 _MOST_SNAPSHOTS_PER_SECOND = 2.0
@@ -27,8 +22,8 @@ class OtherMedia(Exception):
     """The address gives neither pictures nor MJPEG, but perhaps a playlist or a video for FFmpeg."""
 
 
-def http_frames(url: str, fps: float | None, tls: ssl.SSLContext, stall_seconds: float) -> Iterator[U8]:
-    """An MJPEG stream's frames until it ends, or a snapshot address's pictures for ever."""
+def http_frames(url: str, fps: float | None, tls: ssl.SSLContext, stall_seconds: float) -> Iterator[bytes]:
+    """The files, not decoded, of an MJPEG stream until it ends, or of a snapshot address for ever."""
     address = httpx2.URL(url)
     login, address = (address.username, address.password), address.copy_with(userinfo=b"")
     snapshots = Pace(min(fps or _MOST_SNAPSHOTS_PER_SECOND, _MOST_SNAPSHOTS_PER_SECOND))
@@ -53,7 +48,7 @@ def http_frames(url: str, fps: float | None, tls: ssl.SSLContext, stall_seconds:
                 data = _whole_body(chunks, time.monotonic() + _SNAPSHOT_STALLS * stall_seconds)
             finally:
                 response.close()
-            yield decode_image(data)
+            yield data
 
 
 def _get(client: httpx2.Client, address: httpx2.URL, login: tuple[str, str]) -> httpx2.Response:
@@ -98,7 +93,7 @@ class _Body:
         return data
 
 
-def _mjpeg_frames(chunks: Iterator[bytes], pace: Pace) -> Iterator[U8]:
+def _mjpeg_frames(chunks: Iterator[bytes], pace: Pace) -> Iterator[bytes]:
     """FFmpeg only splits the parts: its decoder would fill in a damaged JPEG without a word."""
     body = _Body(chunks)
     options = {"probesize": "32", "fpsprobesize": "0"}
@@ -107,7 +102,4 @@ def _mjpeg_frames(chunks: Iterator[bytes], pace: Pace) -> Iterator[U8]:
             if body.has_ended:  # a part without a length is complete only now, when it may be stale
                 return
             if packet.size and pace.is_due(time.monotonic()):
-                try:
-                    yield decode_image(bytes(packet))
-                except InputError as error:
-                    log.warning("a frame was dropped: %s", error)
+                yield bytes(packet)

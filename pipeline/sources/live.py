@@ -4,8 +4,9 @@ import logging
 import ssl
 import time
 from collections.abc import Generator, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -14,10 +15,12 @@ import numpy as np
 
 from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
+from textond.pipeline.media.depth import to_8_bits
 from textond.pipeline.media.ffmpeg import picture_stream
 from textond.pipeline.sources.addresses import public_name
 from textond.pipeline.sources.http_camera import OtherMedia, http_frames
 from textond.pipeline.sources.pace import Pace
+from textond.pipeline.sources.shots import Shot, ShotConverter
 from textond.pipeline.sources.thinning import Thinner
 from textond.pipeline.sources.tls import establish_trust, load_context, uses_tls
 
@@ -32,14 +35,14 @@ _STREAM_OPTIONS = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _FAULTS = (ValueError, OSError, av.FFmpegError, httpx2.HTTPError, httpx2.InvalidURL)
 
 
-def live_frames(
+def live_shots(
     source: str,
     fps: float | None,
     *,
     ca_file: Path | None = None,
     name: str | None = None,
     stall_seconds: float = STALL_SECONDS,
-) -> Generator[U8, None, None]:
+) -> Generator[Shot, None, None]:
     """A device's or stream's frames, for ever. Logs call it by its host, and by `name` if that is given."""
     if ca_file:
         load_context(ca_file)  # a wrong path is not worth trying again
@@ -61,6 +64,17 @@ def live_frames(
         else:
             log.warning("cannot open %s: %s; trying again in %g s", shown, cause, retry, extra=kind)
         time.sleep(retry)
+
+
+def live_frames(source: str, fps: float | None, **options: Any) -> Generator[U8, None, None]:
+    """`live_shots` as whole BGR pictures, without the damaged ones."""
+    convert = ShotConverter()
+    with closing(live_shots(source, fps, **options)) as shots:
+        for shot in shots:
+            try:
+                yield to_8_bits(convert(shot)[0], None)
+            except InputError as error:
+                log.warning("a frame was dropped: %s", error)
 
 
 def describe_fault(error: BaseException) -> str:
@@ -85,7 +99,7 @@ def describe_fault(error: BaseException) -> str:
     return f"its answer cannot be used ({type(error).__name__})"
 
 
-def _connect(source: str, fps: float | None, ca_file: Path | None, stall_seconds: float) -> Iterator[U8]:
+def _connect(source: str, fps: float | None, ca_file: Path | None, stall_seconds: float) -> Iterator[Shot]:
     if "://" not in source:
         yield from _device_frames(source, fps)
         return
@@ -101,7 +115,7 @@ def _connect(source: str, fps: float | None, ca_file: Path | None, stall_seconds
 
 def _stream_frames(
     url: str, fps: float | None, options: dict[str, str], stall_seconds: float
-) -> Iterator[U8]:
+) -> Iterator[Shot]:
     asked = time.monotonic()
     with av.open(url, container_options=options, timeout=stall_seconds) as container:
         stream = picture_stream(container)
@@ -117,7 +131,7 @@ def _stream_frames(
             asked = time.monotonic()
 
 
-def _device_frames(source: str, fps: float | None) -> Iterator[U8]:
+def _device_frames(source: str, fps: float | None) -> Iterator[Shot]:
     path = f"/dev/video{source}" if source.isdecimal() else source
     capture = cv2.VideoCapture(int(source)) if source.isdecimal() else cv2.VideoCapture(source, cv2.CAP_V4L2)
     try:

@@ -48,6 +48,7 @@ def test_one_command_reads_every_camera_though_one_hangs_and_one_fails(running, 
     cv2.imwrite(str(tmp_path / "a.png"), frame)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         (tmp_path / "textond.toml").write_text(
+            f'sockets.requests = "{daemon.address("requests")}"\n'
             f'sockets.frames = "{daemon.address("frames")}"\n[cameras]\nsourceless.fps = 1\n'
             f'hanging.source = "rtsp://127.0.0.1:{mute.getsockname()[1]}/a"\nmissing.source = "b.mp4"\n'
             'all-1 = {source = "a.png", loop = true}\nall-2 = {source = "a.png", loop = true}'

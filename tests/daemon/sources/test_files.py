@@ -7,6 +7,7 @@ import av
 import numpy as np
 import pytest
 
+from textond.pipeline.media.ffmpeg import Converter
 from textond.pipeline.media.video import Video
 from textond.pipeline.sources import files, thinning
 
@@ -29,7 +30,9 @@ def sent(path, fps):
     frames = list(files.timed_frames(path, fps))[:-1]
     with Video(path) as video:
         expected = list(video)
-    np.testing.assert_array_equal([bgr for _, bgr in frames], [expected[round(25 * t)] for t, _ in frames])
+    np.testing.assert_array_equal(
+        [Converter()(frame) for _, frame in frames], [expected[round(25 * t)] for t, _ in frames]
+    )
     return [seconds for seconds, _ in frames]
 
 

@@ -150,7 +150,7 @@ def test_a_configured_camera_reconnects_and_shows_its_password_nowhere(
     name = f"front-door {url[:4]}"
     (tmp_path / "camera-password").write_text(PASSWORD + "\n")
     (tmp_path / "textond.toml").write_text(
-        f'sockets.frames = "{daemon.address("frames")}"\n'
+        f'sockets.frames = "{daemon.address("frames")}"\nsockets.requests = "{daemon.address("requests")}"\n'
         f'[cameras."{name}"]\nsource = "{url}"\nusername = "viewer"\nfps = 10'
     )
     results = daemon.subscriber(name)
