@@ -9,17 +9,23 @@ demo: $(VENV)/.train
 	$(BIN)/textond demo $(DEMO_FLAGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest $(TEST_FLAGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(TEST_FLAGS)
 
 # mypy cannot follow setuptools' package-dir, so it reads the packages through links.
-lint: $(VENV)/.dev
+lint: $(VENV)/.dev node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/types/textond
 	for package in $(PACKAGES); do ln -sfn ../../../$$package build/types/textond/$$package; done
 	$(BIN)/mypy -p textond
+	$(BIN)/lint-imports --no-cache
+	npm run --silent lint
 
-$(VENV)/.train $(VENV)/.dev: $(VENV)/.%: pyproject.toml
+node_modules: package.json
+	npm install --silent --no-package-lock
+	touch $@
+
+$(VENV)/.train $(VENV)/.dev: $(VENV)/.%: pyproject.toml setup.py
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	touch $@
