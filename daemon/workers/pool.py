@@ -7,13 +7,14 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import zmq
 
 from textond.client.protocol import Buffer, FrameError
 from textond.daemon.logs import log
 from textond.daemon.workers.channel import Channel
+from textond.daemon.workers.forking import AdoptedProcess, become_adopter
 from textond.daemon.workers.tasks import Flat, Outcome, Task, Warm
 
 Work = TypeVar("Work")  # the caller's record of a task, which comes back with its outcome
@@ -22,29 +23,59 @@ _WARM_UP_LIMIT = 900  # seconds; a first compilation on a small board takes minu
 _START_ATTEMPTS = 3
 
 
+Process = subprocess.Popen[bytes] | AdoptedProcess
+
+
+class _Link:
+    """The daemon's connections to one worker, and the worker's ends until it has been started."""
+
+    def __init__(self) -> None:
+        self.channel, theirs = Channel.create()
+        self.output, their_output = socket.socketpair()
+        self.output.setblocking(False)
+        self._their_ends = theirs, their_output
+        self.descriptors = theirs.fileno(), self.channel.memory, their_output.fileno()
+
+    def close_their_ends(self) -> None:
+        for end in self._their_ends:
+            end.close()
+
+    def close(self) -> None:
+        self.close_their_ends()
+        self.channel.close()
+        self.output.close()
+
+
 class Worker(Generic[Work]):
     """The main process's handle on one worker process."""
 
-    def __init__(self, models: dict[str, bytes]) -> None:
-        self.channel, theirs = Channel.create()
-        self.output, their_output = socket.socketpair()
-        with theirs, their_output:
-            shared = theirs.fileno(), self.channel.memory
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "textond.daemon.workers.worker", *map(str, shared)],
-                pass_fds=shared,
-                stdin=subprocess.DEVNULL,
-                # Decoders print complaints about each bad frame; these go through the log's rate limit.
-                stdout=their_output.fileno(),
-                stderr=their_output.fileno(),
-                process_group=0,  # Ctrl-C is for the daemon, which then stops its workers in order
-            )
-        self.output.setblocking(False)
-        self.models = frozenset(models)
+    def __init__(self, process: Process, link: _Link, models: frozenset[str]) -> None:
+        self.process, self.channel, self.output, self.models = process, link.channel, link.output, models
+        self.forks: list[_Link] = []  # for the workers that it will fork once it is warm
         self.warm = False
         self.retiring = False
         self.work: Work | None = None
         self.since = time.monotonic()  # the start of the warm-up, or of the latest job
+
+    @classmethod
+    def start(cls, models: frozenset[str], count: int) -> Self:
+        """A new process, which is to become `count` workers. Raises OSError."""
+        first, *others = links = [_Link() for _ in range(count)]
+        shared = [descriptor for link in links for descriptor in link.descriptors]
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "textond.daemon.workers.worker", *map(str, shared)],
+            pass_fds=shared,
+            stdin=subprocess.DEVNULL,
+            # Decoders print complaints about each bad frame; these go through the log's rate limit.
+            stdout=first.descriptors[-1],
+            stderr=first.descriptors[-1],
+            process_group=0,  # Ctrl-C is for the daemon, which then stops its workers in order
+        )
+        for link in links:
+            link.close_their_ends()
+        worker = cls(process, first, models)
+        worker.forks = others
+        return worker
 
 
 @dataclass
@@ -65,7 +96,8 @@ class WorkerPool(Generic[Work]):
         self._callbacks = callbacks
         self._models: dict[str, bytes] = {}
         self._count = 0
-        self._unreaped: list[subprocess.Popen[bytes]] = []
+        self._unreaped: list[Process] = []
+        self._may_fork = become_adopter()
         self._failed_starts = self._fresh_starts = 0
         self._next_start = 0.0
 
@@ -137,23 +169,35 @@ class WorkerPool(Generic[Work]):
             outdated = not worker.warm and not self._has_models(worker)
             if outdated or (worker.retiring and worker.work is None):
                 self._remove(worker)
-        staying = [worker for worker in self.workers if not worker.retiring]
+        staying = [worker for worker in self.workers if not worker.retiring for _ in (worker, *worker.forks)]
         missing = self._count - sum(map(self._has_models, staying))
         room = self._count + max(2, self._count // 4) - len(staying)  # bounds the memory that a reload takes
-        for _ in range(min(missing, room)):
+        wanted = min(missing, room)
+        for count in [wanted] if self._may_fork and wanted > 1 else [1] * wanted:
             if time.monotonic() >= self._next_start:
-                self._start()
+                self._start(count)
 
-    def _start(self) -> None:
+    def _start(self, count: int) -> None:
         try:
-            worker: Worker[Work] = Worker(self._models)
+            worker: Worker[Work] = Worker.start(frozenset(self._models), count)
         except OSError as error:
             self._start_failed(f"cannot start a worker: {error}")
             return
+        self._add(worker)
+        self._send(worker, self._models, b"")
+
+    def _add(self, worker: Worker[Work]) -> Worker[Work]:
         self.workers.append(worker)
         for connection in (worker.channel.socket, worker.output):
             self._poller.register(connection.fileno(), zmq.POLLIN)
-        self._send(worker, self._models, b"")
+        return worker
+
+    def _adopt_forks(self, parent: Worker[Work], pids: list[int]) -> list[Worker[Work]]:
+        forks = [self._add(Worker(AdoptedProcess(pid), parent.forks.pop(0), parent.models)) for pid in pids]
+        while parent.forks:  # it could not fork, so from now on each worker starts by itself
+            parent.forks.pop().close()
+            self._may_fork = False
+        return forks
 
     def _send(self, worker: Worker[Work], message: object, payload: Buffer) -> None:
         try:
@@ -163,11 +207,14 @@ class WorkerPool(Generic[Work]):
 
     def _on_message(self, worker: Worker[Work], message: Warm | Flat | FrameError, data: memoryview) -> None:
         if isinstance(message, Warm):
-            worker.warm, self._failed_starts = True, 0
+            family, self._failed_starts = [worker, *self._adopt_forks(worker, message.forks)], 0
+            for member in family:
+                member.warm = True
             if message.filled_cache and self._fresh_starts > 0:
                 # Compiling leaves about 150 MB behind for good, so start again from the cache.
                 self._fresh_starts -= 1
-                self._remove(worker)
+                for member in family:
+                    self._remove(member)
             self._reconcile()
         elif worker.work is not None:
             work, worker.work = worker.work, None
@@ -214,9 +261,11 @@ class WorkerPool(Generic[Work]):
             self._poller.unregister(connection.fileno())
         worker.channel.close()
         worker.output.close()
+        for link in worker.forks:  # a fork that exists already then ends
+            link.close()
 
 
-def _ending(process: subprocess.Popen[bytes]) -> str:
+def _ending(process: Process) -> str:
     try:
         status = process.wait(0.01)
     except subprocess.TimeoutExpired:

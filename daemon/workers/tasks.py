@@ -68,3 +68,4 @@ class Warm(NamedTuple):
     """A worker has loaded its models and will label its first frame at full speed."""
 
     filled_cache: bool  # it compiled kernels, which a later worker need only load
+    forks: list[int]  # the process ids of the further workers that it has become, which are warm too

@@ -1,12 +1,17 @@
-"""A worker process: run with the descriptors SOCKET and MEMORY, it labels the frames of that channel."""
+"""A worker process: run with the descriptors SOCKET, MEMORY and OUTPUT, it labels that channel's frames.
+
+For each further three descriptors, it forks another worker once it is warm.
+"""
 
 import contextlib
 import gc
+import os
 import signal
 import socket
 import sys
 import time
 import traceback
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -19,6 +24,7 @@ from textond.daemon.workers.allocator import keep_freed_buffers, release_freed_b
 from textond.daemon.workers.channel import Channel
 from textond.daemon.workers.decoding import decode, decode_sized
 from textond.daemon.workers.fingerprint import fingerprint
+from textond.daemon.workers.forking import can_fork, fork_orphan
 from textond.daemon.workers.streams import Streams
 from textond.daemon.workers.tasks import Outcome, Task, Warm
 from textond.pipeline import Segmentation, Segmenter
@@ -32,6 +38,8 @@ from textond.pipeline.zones.polygons import Polygon
 
 # Label maps shrink a hundredfold with no filter, and are then five times quicker to decode.
 _PNG_OPTIONS = [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
+
+Descriptors = tuple[int, int, int]  # a socket, its shared memory, and where to print
 
 
 class Labeller:
@@ -118,7 +126,28 @@ def _encode(plane: U8, encoding: str) -> Buffer:
     return plane.ravel().data
 
 
-def serve(channel: Channel) -> None:
+def _multiply(channel: Channel, others: Sequence[Descriptors], filled_cache: bool) -> Channel:
+    """Fork a worker for each of `others`, and tell the daemon. Returns the calling process's channel."""
+    pids, unused = [], [descriptor for link in others for descriptor in link]
+    with contextlib.suppress(OSError):  # the daemon starts those that are missing
+        for link in others if can_fork() else ():
+            if pid := fork_orphan():
+                pids.append(pid)
+                continue
+            # A copy of another worker's socket would hide that worker's death from the daemon.
+            channel.close()
+            for printed in (1, 2):
+                os.dup2(link[2], printed)
+            for descriptor in set(unused) - set(link[:2]):
+                os.close(descriptor)
+            return Channel(socket.socket(fileno=link[0]), link[1])
+    for descriptor in unused:
+        os.close(descriptor)
+    channel.send(Warm(filled_cache, pids))
+    return channel
+
+
+def serve(channel: Channel, others: Sequence[Descriptors] = ()) -> None:
     """Load the models that the first message holds, then answer each task with an Outcome or an error."""
     labeller = None
     while True:
@@ -133,7 +162,8 @@ def serve(channel: Channel) -> None:
                     labeller.warm_up()
                 cached = [event.data["dispatcher"].stats.cache_path for _, event in compilations.buffer]
                 gc.freeze()  # a full collection over numba's objects would stall a frame
-                channel.send(Warm(filled_cache=any(cached)))
+                release_freed_buffers()
+                channel = _multiply(channel, others, any(cached))
             else:
                 outcome, maps = labeller.label(Task.restore(message), payload)
                 channel.send(outcome.flatten(), maps)
@@ -159,5 +189,8 @@ if __name__ == "__main__":
     # Where the train extra has brought SciPy, numba loads its BLAS, which no kernel calls: 13 MB a worker.
     sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # meant for the daemon, if it reaches the whole service
+    numbers = map(int, sys.argv[1:])
+    own, *links = zip(numbers, numbers, numbers, strict=True)
+    os.close(own[2])  # it is the standard output already
     with contextlib.suppress(EOFError, ConnectionError):  # the daemon has gone, or needs this worker no more
-        serve(Channel(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2])))
+        serve(Channel(socket.socket(fileno=own[0]), own[1]), links)
