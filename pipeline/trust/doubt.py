@@ -8,7 +8,9 @@ import numpy as np
 from textond.pipeline.arrays import F32, U8
 from textond.pipeline.crf.inference import Labels, Unaries
 from textond.pipeline.frame import Frame
+from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import kernel
+from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.scores import confidence_of, softmax
 
 
@@ -28,17 +30,25 @@ def weigh_labels(frame: Frame, unaries: Unaries, labels: Labels, sharpness: floa
         chances = both / (1 + np.exp(np.float32(-sharpness) * labels.leads))
         doubt = 1 - _cell_means(chances, frame.rows, frame.columns, frame.delta)
         return Prediction(labels.pixels, doubt, lambda: np.rint(255 * chances).astype(np.uint8))
-    chances = softmax(unaries.scores, sharpness)
-    doubt = _cell_doubt(chances, labels.cells)
-    return Prediction(labels.pixels, doubt, lambda: confidence_of(labels.pixels, chances, frame.delta))
+
+    def confidence() -> U8:
+        return confidence_of(labels.pixels, softmax(unaries.scores, sharpness), frame.delta)
+
+    return Prediction(labels.pixels, _cell_doubt(unaries.scores, labels.cells, sharpness), confidence)
 
 
 @kernel
-def _cell_doubt(chances: F32, cells: U8) -> F32:
-    doubt = np.empty(cells.shape, np.float32)
-    for row in range(cells.shape[0]):
-        for column in range(cells.shape[1]):
-            doubt[row, column] = max(np.float32(1) - chances[row, column, cells[row, column]], np.float32(0))
+def _cell_doubt(scores: F32, cells: U8, sharpness: float) -> F32:
+    """One less the probability of each cell's label."""
+    rows, columns, depth = scores.shape
+    doubt = np.empty((rows, columns), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            own, odds = scores[row, column, cells[row, column]], simd.splat(np.float32(0), FLOATS)
+            for lane in range(0, depth, FLOATS):
+                ahead = (simd.load(scores, (row * columns + column) * depth + lane, FLOATS) - own) * sharpness
+                odds += simd.exp(simd.where(ahead < 30.0, ahead, 30.0))
+            doubt[row, column] = max(np.float32(1) - np.float32(1) / simd.total(odds), np.float32(0))
     return doubt
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from textond.pipeline.arrays import F32, U8
 from textond.pipeline.errors import ModelError, require_extra
 from textond.pipeline.frame import Frame
+from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.model.schema import Backbone
 
 # A term runs on this as it loads, so that a network that cannot work is refused before any real frame.
@@ -94,6 +95,14 @@ class Extractor:
 
 def check_magnitude(scores: F32) -> F32:
     """Refuse what would become infinite or NaN further on: PyMaxflow takes those without a word."""
-    if not abs(scores).max() < _MAX_SCORE:
+    if not _all_within(scores.reshape(-1), _MAX_SCORE):
         raise ModelError("the network gives values that are not finite, or far too large")
     return scores
+
+
+@kernel
+def _all_within(values: F32, limit: float) -> bool:
+    within = 0
+    for index in range(len(values)):
+        within += abs(values[index]) < np.float32(limit)
+    return within == len(values)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import special
 
 from textond.pipeline.frame import Frame
 from textond.pipeline.trust import doubt, palette, view
@@ -44,10 +45,12 @@ def test_edge_directions_match_a_naive_twin(frame):
 
 def test_doubt_matches_a_naive_twin():
     rng = np.random.default_rng(0)
-    chances, cells = rng.random((3, 4, 16), np.float32), rng.integers(16, size=(3, 4)).astype(np.uint8)
-    np.testing.assert_allclose(
-        doubt._cell_doubt(chances, cells), 1 - np.take_along_axis(chances, cells[..., None], 2)[..., 0]
+    scores, cells = (
+        4 * rng.standard_normal((3, 4, 32), np.float32),
+        rng.integers(32, size=(3, 4)).astype(np.uint8),
     )
+    chances = np.take_along_axis(special.softmax(0.8 * scores, axis=2), cells[..., None], 2)[..., 0]
+    np.testing.assert_allclose(doubt._cell_doubt(scores, cells, 0.8), 1 - chances, atol=2e-4)
     values = rng.random((10, 15), np.float32)
     padded = np.pad(values, ((0, 2), (0, 1)), constant_values=np.nan).reshape(3, 4, 4, 4)
     np.testing.assert_allclose(doubt._cell_means(values, 3, 4, 4), np.nanmean(padded, axis=(1, 3)), rtol=1e-5)
