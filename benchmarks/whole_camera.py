@@ -105,7 +105,8 @@ def main():
         write_clip(clip, itertools.islice(itertools.cycle(scenes), CLIP_FRAMES))
         print(f"The clip has {8e-6 * clip.stat().st_size * FPS / CLIP_FRAMES:.1f} Mbit/s.")
         with serving(clip) as address:
-            heading("Source", "Labelled a second", "Sender", "Daemon", "Workers", "Decoding", "Ratio")
+            if arguments.only != ["memory"]:
+                heading("Source", "Labelled a second", "Sender", "Daemon", "Workers", "Decoding", "Ratio")
             for run in (run for run in arguments.only if run != "memory"):
                 kind, fps = run.split("-")
                 source, decoding = address if kind == "rtsp" else clip, decoding_cost(clip)

@@ -28,14 +28,14 @@ RAW = {
     "gray32f": RawLayout(32, 1, None, dtype="<f4"),
     "bgr32f": RawLayout(96, 3, None, dtype="<f4"),
 }
-# What an array is taken for, by its type and channels, unless its sender says otherwise.
+# What an array is taken for unless its sender says otherwise, by numpy's type code and by its channels.
 PLAIN = {
-    ("uint8", 1): "gray8",
-    ("uint8", 3): "bgr8",
-    ("uint16", 1): "gray16",
-    ("uint16", 3): "bgr16",
-    ("float32", 1): "gray32f",
-    ("float32", 3): "bgr32f",
+    ("u1", 1): "gray8",
+    ("u1", 3): "bgr8",
+    ("u2", 1): "gray16",
+    ("u2", 3): "bgr16",
+    ("f4", 1): "gray32f",
+    ("f4", 3): "bgr32f",
 }
 # The compressed encodings, and the bytes with which their files begin.
 SIGNATURES = {"jpeg": b"\xff\xd8", "png": b"\x89PNG\r\n\x1a\n"}

@@ -135,14 +135,13 @@ def _send(socket: Socket, parts: list[Buffer], *, copy: bool) -> None:
 def frame_parts(picture: Pixels, encoding: str | None, **header: Any) -> list[Buffer]:
     """The two parts of a frame."""
     if isinstance(picture, np.ndarray):
-        if (picture.dtype.name, 1) not in PLAIN or picture.size == 0:
+        dtype = picture.dtype.str[1:]  # without the byte order
+        if (dtype, 1) not in PLAIN or picture.size == 0:
             found = f"{picture.dtype} {picture.shape}"
             raise FrameError("bad_image", f"expected uint8, uint16 or float32 pixels, not {found}")
-        pixels = np.ascontiguousarray(picture, picture.dtype.newbyteorder("<")).view(np.uint8).data.cast("B")
+        pixels = np.ascontiguousarray(picture, f"<{dtype}").view(np.uint8).data.cast("B")
         if picture.ndim > 1 and encoding not in SIGNATURES:
-            encoding, header["width"], header["height"] = _describe(
-                picture.shape, picture.dtype.name, encoding
-            )
+            encoding, header["width"], header["height"] = _describe(picture.shape, dtype, encoding)
     elif isinstance(picture, Buffer):
         pixels = memoryview(picture).cast("B")
     else:
@@ -165,6 +164,6 @@ def _describe(shape: tuple[int, ...], dtype: str, encoding: str | None) -> tuple
     encoding = encoding or PLAIN[dtype, 1 if channels == [1] else 3]
     if encoding not in RAW:  # the check of the header names the choices
         return encoding, width, rows
-    if channels != [RAW[encoding].channels] or dtype != np.dtype(RAW[encoding].dtype).name:
-        raise FrameError("bad_image", f"a {dtype} array of shape {shape} is not {encoding}")
+    if channels != [RAW[encoding].channels] or not RAW[encoding].dtype.endswith(dtype):
+        raise FrameError("bad_image", f"a {np.dtype(dtype)} array of shape {shape} is not {encoding}")
     return encoding, width, RAW[encoding].height(rows)

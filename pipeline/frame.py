@@ -1,12 +1,13 @@
 """A frame at working size, on its grid, with the smaller copies that several stages share."""
 
 import copy
+from functools import lru_cache
 from typing import cast
 
 import cv2
 import numpy as np
 
-from textond.pipeline.arrays import U8
+from textond.pipeline.arrays import I64, U8
 
 # A frame that is only a little smaller than the working size loses more by resampling than by scale.
 _SMALL_FRAME = 0.8
@@ -50,10 +51,14 @@ def resize_labels(labels: U8, height: int, width: int) -> U8:
     if labels.shape == (height, width):
         return labels
     if height >= 2 * len(labels):  # copying whole rows is four times quicker, and gives the same
-        numbers = np.arange(len(labels), dtype=np.int32)[:, None]
-        rows = cv2.resize(numbers, (1, height), interpolation=cv2.INTER_NEAREST_EXACT)[:, 0]
-        return resize_labels(labels, len(labels), width)[rows.astype(np.intp)]
+        return resize_labels(labels, len(labels), width).take(_nearest_rows(len(labels), height), axis=0)
     return cast(U8, cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT))
+
+
+@lru_cache(maxsize=16)
+def _nearest_rows(rows: int, height: int) -> I64:
+    numbers = np.arange(rows, dtype=np.int32)[:, None]
+    return cv2.resize(numbers, (1, height), interpolation=cv2.INTER_NEAREST_EXACT)[:, 0].astype(np.int64)
 
 
 def _padded(bgr: U8, height: int, width: int) -> U8:

@@ -9,7 +9,9 @@ from textond.client import Sender, protocol
 from textond.client.sizing import SizeAdvice
 from textond.daemon.logs import log
 from textond.pipeline.errors import InputError
-from textond.pipeline.sources.shots import Shot, ShotConverter
+from textond.pipeline.media.shots import Shot, ShotConverter
+
+_LARGE_WIDTH = 1280
 
 
 def forward_shots(
@@ -18,6 +20,8 @@ def forward_shots(
     """Send every shot, and count those that the daemon took. Raises InputError if a file finds no daemon."""
     convert, count, misses = ShotConverter(), 0, 0
     for shot in shots:
+        if not (advice or count or misses) and isinstance(shot, av.VideoFrame) and shot.width >= _LARGE_WIDTH:
+            log.info("frames are sent whole; with --requests, they would be scaled to what the model can use")
         try:
             taken = _send(shot, sender, advice, convert, encoding)
         except InputError as error:

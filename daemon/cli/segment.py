@@ -37,7 +37,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option(
     "--every", metavar="N", default=1, type=click.IntRange(1), help="Label every Nth frame of videos."
 )
-@click.option("--reuse", is_flag=True, help="Reuse work between video frames, as the live stream does.")
+@click.option("--reuse", is_flag=True, help="As the daemon does: reuse work, and decode at reduced size.")
 @click.option(
     "--workers", metavar="N", type=click.IntRange(1), help="Processes to use. [default: every core]"
 )

@@ -17,7 +17,7 @@ from textond.pipeline.host.threads import use_one_thread
 
 if TYPE_CHECKING:
     from textond.daemon.config.schema import CameraConfig, Config
-    from textond.pipeline.sources.shots import Shot
+    from textond.pipeline.media.shots import Shot
 
 _PATIENCE = 10.0  # seconds that files wait for a daemon
 _NEWEST_AT_START = 30.0  # seconds; a followed folder's picture that is no older is sent at the start

@@ -1,5 +1,7 @@
 """The Prometheus metrics that are recorded as things happen. state_metrics.py has those read at a scrape."""
 
+from functools import cache
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.metrics import disable_created_metrics
 
@@ -20,6 +22,7 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(namespace="textond", registry=self.registry)
         self._stages = self._histogram("stage", "Time in each stage of labelling a frame", "stage")
+        self._stage = cache(self._stages.labels)  # looking a series up takes as long as observing
         self._waits = self._histogram("queue_wait", "Time from arrival until a worker takes a frame", "kind")
         self._frame_age = self._histogram("frame_age", "Time from a live frame's arrival to its result")
         self._request_time = self._histogram("request", "Time from a request's arrival to its result")
@@ -34,7 +37,7 @@ class Metrics:
     def observe(self, outcome: Outcome, waited: float, age: float, *, live: bool) -> None:
         """Record one labelled frame: its stages, its time in the queue, and its time in all."""
         for stage, seconds in outcome.timings.items():
-            self._stages.labels(stage).observe(seconds)
+            self._stage(stage).observe(seconds)
         if outcome.teacher_seconds:
             self._teacher_time.observe(outcome.teacher_seconds)
         self._waits.labels("live" if live else "request").observe(waited)

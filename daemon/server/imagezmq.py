@@ -17,6 +17,7 @@ from textond.daemon.server.live import LiveFrames
 from textond.daemon.server.sockets import NOBLOCK, drain, open_envelope
 
 _OK = b"OK"
+_DTYPES = {"uint8": "u1", "uint16": "u2", "float32": "f4"}
 _ROLL_CALL_SECONDS = 1.0
 _ROLL_CALL_ADDRESS = "inproc://imagezmq-roll-call"
 _ID_COUNT = 2**32
@@ -87,10 +88,10 @@ def translate(parts: Sequence[Buffer], fields: Fields, peer: str) -> None:
     if "shape" not in header:
         fields["encoding"] = protocol.compressed_encoding(parts[-1]) or "jpeg"
         return
-    match header.get("dtype"), header["shape"]:
-        case str(dtype), [height, width] | [height, width, 1] if (dtype, 1) in PLAIN:
+    match _DTYPES.get(str(header.get("dtype"))), header["shape"]:
+        case str(dtype), [height, width] | [height, width, 1]:
             fields |= {"encoding": PLAIN[dtype, 1], "width": width, "height": height}
-        case str(dtype), [height, width, 3] if (dtype, 3) in PLAIN:
+        case str(dtype), [height, width, 3]:
             fields |= {"encoding": PLAIN[dtype, 3], "width": width, "height": height}
         case _:
             raise FrameError("bad_image", "send a uint8, uint16 or float32 array that is grey or BGR")

@@ -11,9 +11,11 @@ import numpy as np
 from textond.pipeline.batch.outputs import DRAFTS
 from textond.pipeline.batch.records import ArchiveOptions, LabelledFrame, Source, content_digest
 from textond.pipeline.errors import InputError
+from textond.pipeline.frame import resize_labels
 from textond.pipeline.media.depth import Levels, Pixels, to_8_bits
-from textond.pipeline.media.images import palette_png, read_frame
+from textond.pipeline.media.images import palette_png, read_reduced
 from textond.pipeline.media.overlay import jpeg, overlay
+from textond.pipeline.media.shots import ShotConverter
 from textond.pipeline.media.video import Stretch, Video
 from textond.pipeline.zones.margins import zone_margins
 
@@ -66,10 +68,13 @@ def label_pieces(segmenter: "Segmenter", task: tuple[ArchiveOptions, list[Piece]
 _open = threading.local()
 
 
-def _frames(piece: Piece, levels: Levels | None) -> Iterator[tuple[int, float | None, Pixels]]:
+def _frames(
+    piece: Piece, levels: Levels | None, least_side: int | None
+) -> Iterator[tuple[int, float | None, Pixels, tuple[int, int]]]:
+    """Each frame's number, time, pixels and whole size. It may be halved down to `least_side`."""
     source, stretch = piece.source, piece.stretch
     if stretch is None:
-        yield 0, None, read_frame(source.path, levels)
+        yield 0, None, *read_reduced(source.path, levels, least_side)
         return
     # The next stretch is most often a little further on in the same file, so it stays open.
     if getattr(_open, "source", None) != source:
@@ -77,10 +82,10 @@ def _frames(piece: Piece, levels: Levels | None) -> Iterator[tuple[int, float | 
             _open.video.close()
         _open.source = None  # in case opening fails
         _open.video, _open.source = Video(source.path, threads=1), source
-    lost = len(stretch)
-    for frame in _open.video.frames(stretch):
+    lost, convert = len(stretch), ShotConverter()
+    for number, seconds, shot in _open.video.shots(stretch):
         lost -= 1
-        yield frame
+        yield number, seconds, *convert(shot, least_side)
     if lost and stretch.seekable:
         span = f"{stretch.numbers[0]} to {stretch.numbers[-1]}"
         raise InputError(f"{source.path}: {lost} of the frames {span} cannot be decoded")
@@ -100,18 +105,21 @@ def _label_piece(segmenter: "Segmenter", options: ArchiveOptions, piece: Piece, 
     now = 0.0
     pacing = Pacing(clock=lambda: now, budget=None)
     segment = segmenter.stream(pacing).segment if options.reuse and piece.stretch else segmenter.segment
-    for number, seconds, bgr in _frames(piece, segmenter.info.levels):
+    # An overlay shows the whole frame; without `reuse`, labels are exactly those of `segment()`.
+    least_side = segmenter.info.useful_size if options.reuse and not options.overlays else None
+    for number, seconds, bgr, size in _frames(piece, segmenter.info.levels, least_side):
         now = seconds or 0.0
-        labelled = segment(bgr, min_confidence=options.min_confidence)
-        whole, by_zone = measure(labelled.labels, len(segmenter.classes), options.zones)
+        labelled = segment(bgr, full_size=False, min_confidence=options.min_confidence)
+        whole, by_zone = measure(labelled.labels, len(segmenter.classes), options.zones, size[::-1])
+        labels = resize_labels(labelled.labels, *size[::-1])
         shares = np.array([[*area.classes, area.unknown] for area in (whole, *by_zone.values())], np.float32)
         margins = [labelled.margin, *zone_margins(labelled.margins, options.zones).values()]
-        png, tinted = palette_png(labelled.labels, segmenter.colours), None
+        png, tinted = palette_png(labels, segmenter.colours), None
         if options.overlays and max(bgr.shape) > _LONGEST_OVERLAY_SIDE:
             result.error = f"{piece.source.path}: labelled, but too long for an overlay, which is a JPEG"
         elif options.overlays:
             seen = to_8_bits(bgr, segmenter.info.levels)
-            tinted = draft(jpeg(overlay(seen, labelled.labels, segmenter.classes, segmenter.colours)))
+            tinted = draft(jpeg(overlay(seen, labels, segmenter.classes, segmenter.colours)))
         result.frames.append(
             LabelledFrame(
                 number,

@@ -194,8 +194,16 @@ def read_pixels(path: Path) -> Pixels:
 
 def read_frame(path: Path, levels: Levels | None) -> Pixels:
     """`decode_frame` for a file; errors name it."""
+    return read_reduced(path, levels, None)[0]
+
+
+def read_reduced(path: Path, levels: Levels | None, least_side: int | None) -> tuple[Pixels, tuple[int, int]]:
+    """`read_frame`, with the picture's (width, height). A JPEG is reduced as `least_side` allows."""
     with _contents(path) as data:
-        return decode_frame(data, levels)
+        if least_side and data.startswith(b"\xff\xd8"):
+            return decode_reduced_jpeg(data, least_side, MAX_PIXELS)
+        pixels = decode_frame(data, levels)
+        return pixels, (pixels.shape[1], pixels.shape[0])
 
 
 def read_image(path: Path, levels: Levels | None = None, *, longest_side: int | None = None) -> U8:

@@ -50,7 +50,12 @@ class Video:
             yield self._convert(frame, self._longest_side)
 
     def frames(self, stretch: Stretch) -> Iterator[tuple[int, float, U8]]:
-        """(number, seconds, BGR) for each frame of the stretch that can be decoded.
+        """(number, seconds, BGR) for each frame of the stretch that can be decoded."""
+        for number, seconds, frame in self.shots(stretch):
+            yield number, seconds, self._convert(frame, self._longest_side)
+
+    def shots(self, stretch: Stretch) -> Iterator[tuple[int, float, av.VideoFrame]]:
+        """As `frames`, but not yet scaled or converted.
 
         Decoding starts at the key frame before each, and skips the frames on which no other depends.
         """
@@ -65,7 +70,7 @@ class Video:
             else:
                 frame = self._count_to(number)
             if frame is not None:
-                yield number, float(place["seconds"]), self._convert(frame, self._longest_side)
+                yield number, float(place["seconds"]), frame
 
     def _count_to(self, number: int) -> av.VideoFrame | None:
         if number < self._next_frame:

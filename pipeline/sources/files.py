@@ -11,9 +11,9 @@ from textond.pipeline.errors import InputError
 from textond.pipeline.media.ffmpeg import frame_rate, open_file
 from textond.pipeline.media.images import read_pixels
 from textond.pipeline.media.inputs import list_inputs
+from textond.pipeline.media.shots import Shot
 from textond.pipeline.media.video_index import Timeline, packets
 from textond.pipeline.sources.pace import Pace
-from textond.pipeline.sources.shots import Shot
 from textond.pipeline.sources.thinning import Thinner
 
 log = logging.getLogger("textond")

@@ -17,10 +17,10 @@ from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError
 from textond.pipeline.media.depth import to_8_bits
 from textond.pipeline.media.ffmpeg import picture_stream
+from textond.pipeline.media.shots import Shot, ShotConverter
 from textond.pipeline.sources.addresses import public_name
 from textond.pipeline.sources.http_camera import OtherMedia, http_frames
 from textond.pipeline.sources.pace import Pace
-from textond.pipeline.sources.shots import Shot, ShotConverter
 from textond.pipeline.sources.thinning import Thinner
 from textond.pipeline.sources.tls import establish_trust, load_context, uses_tls
 

@@ -115,10 +115,10 @@ def test_a_file_that_cannot_be_labelled_does_not_end_the_run(coverage, segment, 
     pictures("in/a.jpg", "in/huge.jpg")
     cv2.imwrite("in/wide.png", np.zeros((4, 70_000, 3), np.uint8))
 
-    def read(path, _levels):
+    def read(path, *_):
         return np.empty(1 << 60, np.uint8) if path.stem == "huge" else cv2.imread(path)
 
-    monkeypatch.setattr("textond.pipeline.batch.work.read_frame", read)
+    monkeypatch.setattr("textond.pipeline.batch.work.read_reduced", read)
     output = segment("in", "--overlay", status=1)
     assert "huge.jpg: there is not enough memory" in output
     assert "wide.png: labelled, but too long for an overlay" in output
@@ -133,3 +133,18 @@ def test_what_was_passed_over_is_counted(segment, pictures, clip):
     output = segment("in")
     assert "Labelled 4 frames" in output
     assert output.endswith("Passed over 2 files (.nfo: 1, thumbnails: 1).\n")
+
+
+def test_reuse_decodes_at_reduced_size_and_keeps_the_frames_own(segment, scene, coverage):
+    picture = cv2.resize(scene(1)[0], (1290, 970))
+    cv2.imwrite("still.jpg", picture)
+    writer = cv2.VideoWriter("large.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 10, (1290, 970))
+    writer.write(picture)
+    writer.release()
+    segment("still.jpg", "large.mp4")
+    segment("still.jpg", "large.mp4", "--reuse", "-o", "quick")
+    assert len(coverage()) == 2
+    for row in coverage():
+        exact, quick = (np.asarray(Image.open(Path(folder, row["labels"]))) for folder in ("out", "quick"))
+        assert quick.shape == (970, 1290)
+        assert (exact == quick).mean() > 0.98

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 from textond.pipeline.frame import resize_labels
 from textond.pipeline.media.ffmpeg import Converter
 from textond.pipeline.media.images import decode_image, decode_reduced_jpeg
-from textond.pipeline.sources.shots import ShotConverter
+from textond.pipeline.media.shots import ShotConverter
 
 SMOOTH = cv2.resize(np.random.default_rng(0).integers(0, 256, (3, 4, 3), np.uint8), (648, 488))
 
