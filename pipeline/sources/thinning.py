@@ -29,6 +29,8 @@ class Thinner:
     def feed(self, packet: "av.Packet[VideoStream]", seconds: float) -> Iterator[tuple[float, av.VideoFrame]]:
         """The frames that are due, now that this packet has come."""
         packet.pts, packet.dts = round(seconds * _TICKS), None  # the decoder passes it on to the frame
+        if packet.is_keyframe and self._last_key == -math.inf:
+            self._last_key = seconds  # key frames are taken to be enough until one is late
         since_key = (seconds - self._last_key) / self._pace.interval if self._pace.interval else math.inf
         if packet.is_keyframe:
             if since_key <= _KEY_GAP and not self._held:

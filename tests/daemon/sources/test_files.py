@@ -41,7 +41,7 @@ def test_only_key_frames_are_decoded_where_they_come_often_enough(tmp_path, monk
     monkeypatch.setattr(thinning, "decode", lambda *both: fed.append(both[1]) or decode(*both))
     path = encode(tmp_path / "a.mp4", range(200), range(0, 200, 25))
     assert sent(path, 1) == pytest.approx(range(8), abs=0.11)
-    assert sum(packet is not None for packet in fed) == 25 + 7  # the first second shows their spacing
+    assert sum(packet is not None for packet in fed) == 8
     assert len(sent(path, 5)) in (40, 41)
     assert len(sent(path, None)) == 200
 

@@ -116,7 +116,8 @@ def test_a_file_that_cannot_be_labelled_does_not_end_the_run(coverage, segment, 
     cv2.imwrite("in/wide.png", np.zeros((4, 70_000, 3), np.uint8))
 
     def read(path, *_):
-        return np.empty(1 << 60, np.uint8) if path.stem == "huge" else cv2.imread(path)
+        pixels = np.empty(1 << 60, np.uint8) if path.stem == "huge" else cv2.imread(path)
+        return pixels, pixels.shape[1::-1]
 
     monkeypatch.setattr("textond.pipeline.batch.work.read_reduced", read)
     output = segment("in", "--overlay", status=1)
