@@ -3,12 +3,12 @@
 import click
 
 from textond.pipeline.host.commands import PlainErrors, silence_opencv
-from textond.trainer.cli import evaluate, export, inspect, stages, suggest
+from textond.trainer.cli import evaluate, export, inspect, paint, stages, suggest
 
 
 @click.group(
     cls=PlainErrors,
-    commands=[export.export, evaluate.evaluate, inspect.inspect, suggest.suggest, stages.stages],
+    commands=[paint.paint, export.export, evaluate.evaluate, inspect.inspect, suggest.suggest, stages.stages],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="textond")

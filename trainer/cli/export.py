@@ -15,6 +15,7 @@ from textond.trainer.cli.shared import (
     EXISTING_FILE,
     NEW_FILE,
     datasets_argument,
+    parse_settings,
     reading_options,
     say,
 )
@@ -66,11 +67,7 @@ def export(
     """
     started = time.monotonic()
     require_extra("train", "Training", "sklearn")
-    if malformed := [setting for setting in settings if "=" not in setting]:
-        raise click.BadParameter(f"{malformed[0]!r} is not KEY=VALUE", param_hint="--set")
-    options = choose_options(
-        preset, seed, dict(setting.split("=", 1) for setting in settings), backbone, weights
-    )
+    options = choose_options(preset, seed, parse_settings(settings), backbone, weights)
 
     from textond.pipeline.model.model_file import read_info
     from textond.trainer.cli.progress_bars import ProgressBars

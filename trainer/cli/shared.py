@@ -1,6 +1,6 @@
 """The arguments and options that several subcommands take, and how they print."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
@@ -17,6 +17,13 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print only J
 workers_option = click.option(
     "--workers", metavar="N", type=click.IntRange(1), help="Processes to use. [default: every core]"
 )
+
+
+def parse_settings(settings: Sequence[str]) -> dict[str, str]:
+    """The training options that were given with --set."""
+    if malformed := [setting for setting in settings if "=" not in setting]:
+        raise click.BadParameter(f"{malformed[0]!r} is not KEY=VALUE", param_hint="--set")
+    return dict(setting.split("=", 1) for setting in settings)
 
 
 def _parse_renames(

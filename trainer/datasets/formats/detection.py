@@ -17,6 +17,7 @@ from textond.trainer.datasets.formats import (
     label_studio,
     labelme,
     mask_layouts,
+    painted,
     plain_folders,
     supervisely,
     via,
@@ -50,6 +51,8 @@ def read_labels(
     files: Sequence[File], reading: Reading, findings: Findings
 ) -> tuple[str, Classes, list[Pair]]:
     """The format's name, the classes, and each picture with its labels."""
+    if manifest := painted.find_manifest(files):
+        return painted.NAME, *painted.read(manifest, files, findings)
     if plain_folders.is_chosen(files, reading):
         return plain_folders.NAME, *plain_folders.read(
             plain_folders.pair(files, reading), files, reading, findings

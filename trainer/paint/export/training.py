@@ -1,0 +1,65 @@
+"""The training itself. It has a process of its own, so that painting stays quick and its memory goes back."""
+
+import signal
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from textond.pipeline.errors import InputError
+from textond.trainer.learning.options import Options
+from textond.trainer.paint.changes import Changes
+from textond.trainer.paint.footage import Point
+from textond.trainer.paint.project import Project, save
+
+CANDIDATE, _CHECKPOINT = ".new.model", ".new.checkpoint"  # in the project
+
+
+@dataclass(frozen=True)
+class Order:
+    """What to train, and what to compare it with."""
+
+    project: Path
+    options: Options
+    footage: list[Path]
+    old_model: Path | None
+    points: list[Point]
+
+
+def run(order: Order, pipe: Connection) -> None:
+    """Sends ("progress", ...) as it goes, then ("trained", ...) or ("failed", ...). Writes `CANDIDATE`."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the app ends this process itself
+    with suppress(BrokenPipeError):  # the app was killed, and nobody waits for the model
+        try:
+            pipe.send(("trained", _train(order, pipe)))
+        except (InputError, OSError, MemoryError) as error:
+            pipe.send(("failed", {"error": str(error) or "there is not enough memory"}))
+
+
+def _train(order: Order, pipe: Connection) -> dict[str, Any]:
+    from textond.pipeline.segmenter import Segmenter
+    from textond.trainer.datasets import load_dataset
+    from textond.trainer.datasets.splits import with_validation
+    from textond.trainer.learning.training import train
+    from textond.trainer.paint.export.comparison import compare
+    from textond.trainer.summaries.verdict import verdict
+
+    def progress(stage: str, done: int, total: int | None) -> None:
+        pipe.send(("progress", {"stage": stage, "done": done, "total": total}))
+
+    dataset = with_validation(load_dataset(order.project), order.options.seed)
+    model = train(dataset, order.options, order.project / _CHECKPOINT, progress, order.footage)
+    save(order.project / CANDIDATE, model)
+    (order.project / _CHECKPOINT).unlink(missing_ok=True)
+    new = Segmenter.from_bytes(model)
+    result: dict[str, Any] = {"verdict": asdict(verdict(new.info)), "bytes": len(model)}
+    if order.old_model:
+        try:
+            old = Segmenter.load(order.old_model)
+            result["comparison"] = compare(
+                old, new, Project(order.project, Changes()), order.points, progress
+            )
+        except InputError as error:
+            result["comparison"] = {"error": str(error)}
+    return result

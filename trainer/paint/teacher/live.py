@@ -1,0 +1,213 @@
+"""Keeps the prediction up with the strokes: first the heads, then the frames, then the timeline."""
+
+import time
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from textond.pipeline.arrays import U8
+from textond.pipeline.errors import InputError
+from textond.pipeline.frame import Frame
+from textond.trainer.datasets.formats.painted import PaintedClass
+from textond.trainer.datasets.likeness import NEAR_DUPLICATE, distance_to_nearest, fingerprints
+from textond.trainer.learning.options import Options
+from textond.trainer.paint.changes import Changes
+from textond.trainer.paint.footage import Footage, coarse_to_fine
+from textond.trainer.paint.labelling import Labelling
+from textond.trainer.paint.project import Mask, Project
+
+# These load numba, SciPy and ONNX Runtime, so the threads import them while the first frame is on the screen.
+if TYPE_CHECKING:
+    from textond.pipeline.model.schema import Heads
+    from textond.trainer.paint.teacher.fitting import HeadFitter
+    from textond.trainer.paint.teacher.tokens import Basis, TokenCache
+
+Status = Literal["starting", "failed", "waiting", "learning", "ready"]
+_TOPIC = "The prediction is off"
+_NEWS_EVERY = 0.4  # seconds, while frames are labelled in the background
+_HEAD_START = 0.08  # seconds for the page to fetch the frame on its screen, before the others are labelled
+
+
+class _Strokes(NamedTuple):
+    masks: dict[str, Mask]
+    classes: list[PaintedClass]  # those that have strokes
+
+    @property
+    def key(self) -> object:
+        return self.masks, [each.values for each in self.classes]
+
+
+class _Fit(NamedTuple):
+    strokes: object
+    basis: "Basis | None" = None
+    heads: "Heads | None" = None
+    values: U8 = np.empty(0, np.uint8)
+    generation: int = 0
+
+
+class LiveTeacher:
+    """One thread runs the backbone ahead of need. Another fits the heads, and labels with them."""
+
+    def __init__(self, project: Project, footage: Footage, changes: Changes, options: Options) -> None:
+        self._project, self._footage, self._changes, self._options = project, footage, changes, options
+        self._cache: TokenCache | None = None
+        self._fitter: HeadFitter | None = None
+        self._failure: InputError | None = None
+        self._fit, self._announced = _Fit(None), 0.0
+        self._has_imported = self._is_warm = False
+        self._unreadable: set[str] = set()
+        self._looked_at: list[str] = []
+        self.labellings: dict[str, Labelling] = {}
+
+    def start(self) -> None:
+        """Start both threads."""
+        self._changes.keep_up(_TOPIC, self._read_ahead)
+        self._changes.keep_up("Learning failed", self._learn)
+
+    @property
+    def generation(self) -> int:
+        """Counts the fits. It is 0 while there is no prediction."""
+        return self._fit.generation if self._fit.heads else 0
+
+    @property
+    def status(self) -> Status:
+        """It is "waiting" until two classes have strokes."""
+        if self._failure:
+            return "failed"
+        if not self._cache:
+            return "starting"
+        if self._fit.strokes != self._strokes().key:
+            return "learning"
+        return "ready" if self._fit.heads else "waiting"
+
+    def look_at(self, frame: str) -> None:
+        """Put a frame first in the queue, as it is about to be painted."""
+        self._looked_at = [frame]
+        self._changes.announce()
+
+    def labelling(self, frame: str) -> Labelling | None:
+        """What the latest heads say of a frame or point."""
+        fit, known = self._fit, self.labellings.get(frame)
+        if not (fit.heads and fit.basis and self._cache):
+            return None
+        from textond.trainer.paint.teacher.fitting import label
+
+        if known is None or known.generation < fit.generation:
+            prepared = self._frame(frame)
+            known = label(fit.heads, fit.values, self._cache.tokens(fit.basis, frame, prepared), prepared)
+            self.labellings[frame] = known = known._replace(generation=fit.generation)
+        return known
+
+    def least_sure(self, count: int) -> list[str]:
+        """The unpainted points with the most doubt, no two of them alike."""
+        labellings, frames = dict(self.labellings), self._project.manifest.frames
+        points = [
+            point.id for point in self._footage.points if point.id in labellings and point.id not in frames
+        ]
+        ranked = sorted(points, key=lambda point: -labellings[point].margin)
+        if not ranked:
+            return []
+        rows, chosen = fingerprints([self._footage.thumbnail(point) for point in ranked]), list[str]()
+        is_left = np.ones(len(ranked), bool)
+        while is_left.any() and len(chosen) < count:
+            chosen.append(ranked[first := int(is_left.argmax())])
+            is_left &= distance_to_nearest(rows, rows[first : first + 1]) > NEAR_DUPLICATE
+        return chosen
+
+    def _strokes(self) -> _Strokes:
+        masks = {
+            frame: mask for frame, mask in self._project.painted().items() if frame not in self._unreadable
+        }
+        used = set[int]().union(*(mask.values for mask in masks.values()))
+        return _Strokes(
+            masks, [each for each in self._project.setup.classes if used.intersection(each.values)]
+        )
+
+    def _frame(self, frame: str) -> Frame:
+        return Frame(self._footage.small(frame), self._options.delta)
+
+    def _queue(self) -> list[str]:
+        points = self._footage.points
+        spread = [points[index].id for index in coarse_to_fine(len(points))]
+        queue = [*self._looked_at, *self._project.painted(), *self._project.manifest.frames, *spread]
+        return [frame for frame in dict.fromkeys(queue) if frame not in self._unreadable]
+
+    def _read_ahead(self) -> bool:
+        cache, queue = self._cache or self._load(), self._queue()
+        if len(cache.basis.tokens if cache.basis else ()) > 2 * len(queue):
+            cache.keep_only(queue)
+            self.labellings = {frame: own for frame, own in dict(self.labellings).items() if frame in queue}
+        for frame in queue:
+            if cache.basis is None or frame not in cache.basis.tokens:
+                try:
+                    prepared = self._frame(frame)
+                except InputError:  # the page hears why when it asks for the picture
+                    self._unreadable.add(frame)
+                    continue
+                cache.add(frame, prepared)
+                self._changes.announce()
+                return True
+        return False
+
+    def _load(self) -> "TokenCache":
+        from textond.trainer.paint.teacher.fitting import HeadFitter
+        from textond.trainer.paint.teacher.tokens import TokenCache
+
+        if not self._has_imported:  # the other thread waits for this: two that import at once can deadlock
+            self._has_imported = True
+            self._changes.announce()
+        if self._failure:  # a download is not tried again at every stroke
+            raise self._failure
+        try:
+            cache = TokenCache(self._options)
+        except InputError as error:
+            self._failure = error
+            raise
+        self._fitter, self._cache = (
+            HeadFitter(self._options, self._footage.small, self._project.values),
+            cache,
+        )
+        self._changes.announce()
+        return cache
+
+    def _learn(self) -> bool:
+        cache, fitter, strokes, last = self._cache, self._fitter, self._strokes(), self._fit
+        if not self._is_warm and self._has_imported:
+            from textond.trainer.paint.teacher.fitting import warm_up
+
+            self._is_warm = True
+            warm_up(self._options)
+            return True
+        if not (cache and fitter):
+            return False
+        if (strokes.key, basis := cache.basis) == (last.strokes, last.basis):
+            return self._label_next()
+        heads = None
+        if len(strokes.classes) > 1:
+            if basis is None or not strokes.masks.keys() <= set(basis.tokens):
+                return False
+            heads = fitter.fit(strokes.masks, strokes.classes, lambda name: basis.tokens[name])
+        values = np.array([each.values[0] for each in strokes.classes], np.uint8)
+        self._fit = _Fit(strokes.key, basis, heads, values, last.generation + 1)
+        if heads is None:
+            self.labellings = {}
+        self._changes.announce()
+        time.sleep(_HEAD_START)
+        return True
+
+    def _label_next(self) -> bool:
+        fit, labellings = self._fit, self.labellings
+        if not (fit.heads and fit.basis):
+            return False
+        stale = [
+            frame
+            for frame in self._queue()
+            if frame in fit.basis.tokens
+            and (frame not in labellings or labellings[frame].generation < fit.generation)
+        ]
+        if stale:
+            self.labelling(stale[0])
+            if len(stale) == 1 or time.monotonic() > self._announced + _NEWS_EVERY:
+                self._announced = time.monotonic()
+                self._changes.announce()
+        return bool(stale)
