@@ -4,6 +4,7 @@ import multiprocessing.connection
 import os
 import signal
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import (
     FIRST_COMPLETED,
@@ -202,7 +203,9 @@ def _run_on_dask(
         raise InputError(f"no Dask scheduler with a worker at {address}: {error}") from None
     with client:
         # Made by a task and not scattered, so that the scheduler can make it again if its worker dies.
-        shared_model = client.submit(bytes, model, key=f"model-{model_file.identify(model)}")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # a teacher is 20 MB, and is sent once
+            shared_model = client.submit(bytes, model, key=f"model-{model_file.identify(model)}")
         running: dict[Any, Task] = {}
         finished = distributed.as_completed(loop=client.loop)
         while True:
