@@ -14,6 +14,7 @@ from textond.trainer.evaluation.ablation import ablations, segment_with_each
 from textond.trainer.evaluation.evaluate import evaluate
 from textond.trainer.evaluation.seen import record_pictures
 from textond.trainer.evaluation.shares import PictureScore, flag_record
+from textond.trainer.learning.stumps.learner import StumpLearner
 from textond.trainer.learning.training import train
 from textond.trainer.summaries.evaluations import evaluation_lines
 
@@ -108,12 +109,10 @@ def test_tuning_footage_and_untrained_classes_are_told(dataset_of, runner, scene
 def test_the_gap_beside_a_held_out_stretch_is_learnt_only_in_the_end(
     dataset_of, quick_options, scene, monkeypatch
 ):
-    from textond.trainer.learning import course
-
     (first, labels), (last, _) = scene(1, 48, 64), scene(2, 48, 64)
     frames = {f"{n}.png": (cv2.addWeighted(first, 1 - n / 39, last, n / 39, 0), labels) for n in range(40)}
-    dataset, lessons, learn = with_validation(dataset_of(frames), 0), [], course._learn
-    monkeypatch.setattr(course, "_learn", lambda *given: lessons.append(given[1]) or learn(*given))
+    dataset, lessons, learn = with_validation(dataset_of(frames), 0), [], StumpLearner.learn
+    monkeypatch.setattr(StumpLearner, "learn", lambda *given: lessons.append(given[1]) or learn(*given))
     report = read_info(train(dataset, quick_options())).report
     assert dataset.gap
     assert [len(lesson.pictures) for lesson in lessons] == [32 - len(dataset.gap), 40]
