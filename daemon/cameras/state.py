@@ -5,8 +5,10 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from textond.client.protocol import Fields, FrameError
+from textond.daemon.cameras.history import History
 from textond.daemon.config.settings import Plan, Settings
 from textond.daemon.logs import log
 from textond.daemon.workers.tasks import Outcome
@@ -18,6 +20,14 @@ OK, UNFAMILIAR, FROZEN, SILENT = STATUSES = "ok", "unfamiliar", "frozen", "silen
 
 _LOSSES_TO_BAR = 4
 _BAR_SECONDS = 60
+_MOST_FORGOTTEN = 20
+
+
+class Fault(NamedTuple):
+    """Something that went wrong, for the live page."""
+
+    time: float  # monotonic
+    cause: str
 
 
 def judge(plan: Plan, outcome: Outcome) -> str:
@@ -75,12 +85,17 @@ class Camera:
         self.last_result: float | None = None
         self.latest: tuple[Plan, Outcome] | None = None
         self.stage_seconds: Counter[str] = Counter()
+        self.history = History(plan)
+        self.fault: Fault | None = None  # why a frame since the last result got none
         self.barred_until = now
         self._losses_in_a_row = 0
         self._event_numbers = itertools.count(1)
 
-    def replan(self, plan: Plan) -> None:
-        """Adopt new settings. A rule keeps its state if neither it nor its zone has changed."""
+    def replan(self, plan: Plan, now: float) -> None:
+        """Adopt new settings. A rule keeps its state if neither it nor its zone has changed.
+
+        With another model, it is in doubt until that model has labelled a frame.
+        """
         old, new = self.plan.camera, plan.camera
         kept = {
             name: state
@@ -89,6 +104,12 @@ class Camera:
             and new.zones.get(state.rule.zone or "") == old.zones.get(state.rule.zone or "")
         }
         self.rules = {name: kept.get(name) or RuleState(rule) for name, rule in new.rules.items()}
+        self.history.replan(plan)
+        for name, state in self.rules.items():
+            if name not in kept and name in old.rules:
+                self.history.add_change(name, UNKNOWN, now)
+            elif plan.model.id != self.plan.model.id:
+                state.update(None, now)
         self.plan, self.cadence.config = plan, new
 
     def observe(self, plan: Plan, outcome: Outcome, now: float) -> list[Fields]:
@@ -96,14 +117,18 @@ class Camera:
         events = self.tend(now) if self.cadence.is_silent(now) else []
         self.cadence.record(outcome.fingerprint, now)
         self.latest, self.last_result, self._losses_in_a_row = (plan, outcome), now, 0
+        self.fault = None
         events += self._become(FROZEN if self.cadence.is_frozen else judge(plan, outcome), now)
-        if self.status != OK or plan is not self.plan:  # a frame from before a reload fits no new rule
+        if plan.id != self.plan.id:  # a frame from before a reload fits no new rule
+            return events
+        self.history.add_frame(outcome, now, is_believed=self.status == OK)
+        if self.status != OK:
             return events
         for name, state in self.rules.items():
             shares = outcome.whole if state.rule.zone is None else outcome.zones[state.rule.zone]
             value = rule_value(state.rule, shares, plan.model.classes, plan.camera.min_confidence)
             if previous := state.update(value, now):
-                events.append(self._rule_event(name, previous))
+                events.append(self._rule_event(name, previous, now))
         return events
 
     def tend(self, now: float) -> list[Fields]:
@@ -112,23 +137,27 @@ class Camera:
         max_doubt = self.cadence.max_doubt
         for name, state in self.rules.items():
             if previous := state.expire(now, max_doubt):
-                events.append(self._rule_event(name, previous))
+                events.append(self._rule_event(name, previous, now))
         return events
 
     def lose_frame(self, now: float) -> None:
         """A worker was lost with this camera's frame. Repeated losses bar it, to protect other cameras."""
         self.counts.dropped["worker_lost"] += 1
+        self.fault = Fault(now, "a worker died or was stuck on its frame")
         self._losses_in_a_row += 1
         if self._losses_in_a_row >= _LOSSES_TO_BAR:
             message = "frames from camera %r keep ending workers; barring it for %d s"
             log.error(message, self.name, _BAR_SECONDS, extra={"kind": self.name})
             self.barred_until = now + _BAR_SECONDS
+            self.fault = Fault(
+                now, f"its frames keep ending workers, so they are dropped for {_BAR_SECONDS} s"
+            )
 
     @property
     def reason(self) -> str | None:
         """Why the camera is not believed, or None if it is."""
         if self.latest is None or self.status == SILENT:
-            return "no usable frame is coming"
+            return self.fault.cause if self.fault else "no usable frame is coming"
         return reason_for(self.status, self.latest[1])
 
     @property
@@ -138,7 +167,7 @@ class Camera:
 
     def zones(self) -> dict[str, Fields]:
         """The zones' present shares, in the form that results have."""
-        if self.status != OK or self.latest is None or self.latest[0] is not self.plan:
+        if self.status != OK or self.latest is None or self.latest[0].id != self.plan.id:
             return zone_report(self.plan, None)
         return zone_report(*self.latest)
 
@@ -157,14 +186,16 @@ class Camera:
         if status != OK:
             for state in self.rules.values():
                 state.update(None, now)
+        self.history.add_change(None, status, now, self.reason)
         described = f"{status}: {self.reason}" if self.reason else status
         log.info("camera %r is %s", self.name, described, extra={"kind": self.name})
         if not (self.plan.camera.zones or self.rules):
             return []
         return [self._event("status", previous, status) | {"reason": self.reason}]
 
-    def _rule_event(self, name: str, previous: str) -> Fields:
+    def _rule_event(self, name: str, previous: str, now: float) -> Fields:
         rule = self.rules[name]
+        self.history.add_change(name, rule.state, now)
         log.info("camera %r: rule %r is %s", self.name, name, rule.state, extra={"kind": (self.name, name)})
         details = {"rule": name, "zone": rule.rule.zone, "value": rule.value}
         return self._event("rule", previous, rule.state) | details
@@ -179,6 +210,8 @@ class Cameras:
 
     def __init__(self, settings: Settings, now: float) -> None:
         self.unnamed = Counts()  # frames without a usable name, or from a camera over the limit
+        self.stray_fault: Fault | None = None  # why the latest of those was rejected
+        self.forgotten: dict[str, float] = {}  # the latest few, with the times of their last frames
         self._by_name: dict[str, Camera] = {}
         self.configure(settings, now)
 
@@ -194,9 +227,10 @@ class Cameras:
         self._settings = settings
         for camera in self:
             if (plan := settings.plan(camera.name)) != camera.plan:
-                camera.replan(plan)
+                camera.replan(plan, now)
         for name in settings.plans:
-            self._by_name.setdefault(name, Camera(name, settings.plans[name], now))
+            if name not in self._by_name:
+                self._add(name, now)
 
     def admit(self, name: str, now: float) -> Camera:
         """The camera that has just sent a frame. Raises FrameError if it is one too many."""
@@ -204,7 +238,7 @@ class Cameras:
             limit = self._settings.config.limits.cameras
             if len(self._by_name) >= limit:
                 raise FrameError("too_many_cameras", f"there are {limit} cameras already (limits.cameras)")
-            camera = self._by_name[name] = Camera(name, self._settings.default_plan, now)
+            camera = self._add(name, now)
         camera.last_frame = now
         return camera
 
@@ -216,3 +250,9 @@ class Cameras:
     def forget(self, camera: Camera) -> None:
         """Drop a camera and its counts."""
         del self._by_name[camera.name]
+        self.forgotten = dict([*self.forgotten.items(), (camera.name, camera.last_frame)][-_MOST_FORGOTTEN:])
+
+    def _add(self, name: str, now: float) -> Camera:
+        self.forgotten.pop(name, None)
+        camera = self._by_name[name] = Camera(name, self._settings.plan(name), now)
+        return camera

@@ -117,6 +117,7 @@ class LiveConfig(Section):
     confidence: bool = False
     min_confidence: Fraction = 0.0
     max_novelty: PositiveOrInfinite = UNFAMILIAR_ABOVE
+    keep_doubtful: Annotated[int, Field(ge=0, le=500, strict=True)] = 0
     # Left out, these follow the camera's cadence.
     silent_after: Positive | None = None
     frozen_after: PositiveOrInfinite | None = None

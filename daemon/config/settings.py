@@ -4,6 +4,7 @@ import hashlib
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,13 @@ class Plan:
     camera: CameraConfig
     model: ModelInfo
 
+    @cached_property
+    def id(self) -> str:
+        """Differs between plans that label a frame differently."""
+        return _digest(
+            self.model.id + self.camera.model_dump_json(include={"zones", "rules", "min_confidence"})
+        )
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -54,6 +62,7 @@ class Settings:
     """Everything that a start or a reload reads from disk."""
 
     config: Config
+    path: Path | None  # of the config
     id: str
     models: dict[str, LoadedModel]  # by id
     plans: dict[str, Plan]  # of the cameras in the config
@@ -83,7 +92,8 @@ def load_settings(path: Path | None, overrides: Mapping[str, Any]) -> Settings:
         _check_rule_classes(name, plans[name])
     return Settings(
         config=config,
-        id=hashlib.sha256(config.model_dump_json().encode()).hexdigest()[:12],  # passwords dump as stars
+        path=path.absolute() if path else None,
+        id=_digest(config.model_dump_json()),  # passwords dump as stars
         models={model.info.id: model for model in models.values()},
         plans=plans,
         default_plan=Plan(config.camera(""), models[config.model].info),
@@ -101,6 +111,10 @@ def needing_restart(running: Config, wanted: Config) -> list[str]:
         return sockets | {"http.listen": config.http.listen, "limits.message_mb": config.limits.message_mb}
 
     return [key for key, value in fixed(wanted).items() if fixed(running)[key] != value]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def _read_model(path: Path, key: str) -> LoadedModel:

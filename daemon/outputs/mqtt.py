@@ -15,6 +15,7 @@ from textond.daemon.state_folder import remembered_host_name
 from textond.pipeline.rules.state import OFF, ON
 
 _UNKNOWN = "None"  # Home Assistant's word for it
+_LONGEST_STATE = 255  # characters that Home Assistant takes
 
 
 def slug(name: str) -> str:
@@ -107,7 +108,8 @@ class MqttOutput:
     def _topics(self, camera: Camera) -> Iterator[tuple[str, str]]:
         base = f"{self._root}/cameras/{slug(camera.name)}"
         yield from self._entity(camera, f"{base}/status", "sensor", "status", camera.status)
-        yield from self._entity(camera, f"{base}/reason", "sensor", "reason", camera.reason or _UNKNOWN)
+        reason = (camera.reason or _UNKNOWN)[:_LONGEST_STATE]
+        yield from self._entity(camera, f"{base}/reason", "sensor", "reason", reason)
         for path, name, ratio in _ratios(camera):
             yield from self._entity(
                 camera,

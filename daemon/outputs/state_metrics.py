@@ -78,7 +78,7 @@ class StateCollector(Collector):
         for camera in state.cameras:
             _add_counts(samples, camera.name, camera.counts, camera.pending)
             samples.add("camera_configured", camera.name in settings.plans, camera=camera.name)
-            _add_readings(samples, camera)
+            _add_readings(samples, camera, state.clock)
         samples.add("config_info", 1, hash=settings.id)
         for model in settings.models.values():
             preset = str(model.info.options.get("preset", ""))
@@ -106,16 +106,17 @@ def _add_counts(samples: _Samples, camera: str, counts: Counts, pending: int) ->
         samples.add("frames_rejected_total", count, camera=camera, reason=reason)
 
 
-def _add_readings(samples: _Samples, camera: CameraSnapshot) -> None:
+def _add_readings(samples: _Samples, camera: CameraSnapshot, now: float) -> None:
     name = camera.name
     samples.add("camera_up", camera.status in (OK, UNFAMILIAR), camera=name)
     for status in STATUSES:
         samples.add("camera_status", camera.status == status, camera=name, status=status)
-    if camera.age is not None and camera.latest is not None:
-        samples.add("camera_last_frame_timestamp_seconds", time.time() - camera.age, camera=name)
+    if camera.last_result is not None and camera.latest is not None:
+        age = now - camera.last_result
+        samples.add("camera_last_frame_timestamp_seconds", time.time() - age, camera=name)
         samples.add("camera_novelty", camera.latest[1].novelty, camera=name)
         if (teacher_age := camera.latest[1].teacher_age) is not None:
-            samples.add("camera_teacher_age_seconds", teacher_age + camera.age, camera=name)
+            samples.add("camera_teacher_age_seconds", teacher_age + age, camera=name)
     if camera.margin is not None:
         samples.add("camera_margin_ratio", camera.margin, camera=name)
     for zone, report in camera.zones.items():

@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 
 from textond.client import protocol
 from textond.client.protocol import Buffer, Fields, FrameError
+from textond.daemon.cameras.file_names import capture_time
 from textond.daemon.cameras.latest import LabelledFrame, LatestFrames
-from textond.daemon.cameras.state import Camera, Cameras
+from textond.daemon.cameras.state import Camera, Cameras, Fault
 from textond.daemon.config.schema import MEGABYTE
 from textond.daemon.config.settings import Settings
 from textond.daemon.logs import log
+from textond.daemon.outputs.doubtful import DoubtfulFrames
 from textond.daemon.server.admission import check_frame, parsing
 from textond.daemon.server.placement import Route
 from textond.daemon.server.publisher import Publisher
@@ -33,6 +35,7 @@ class LiveFrames:
     def __init__(self, settings: Settings, scheduler: Scheduler, publisher: Publisher) -> None:
         self.cameras = Cameras(settings, time.monotonic())
         self.latest = LatestFrames()
+        self.doubtful = DoubtfulFrames()
         self.refusal: FrameError | None = None  # while set, all new frames are dropped for this reason
         self._limits = settings.config.limits
         self._scheduler, self._publisher = scheduler, publisher
@@ -93,13 +96,26 @@ class LiveFrames:
             self._label_again(camera, job)
             return
         events = camera.observe(work.plan, outcome, now)
+        rules = camera.rule_report()
         if self._publisher.has_subscriber(camera.name):
-            result = result_fields(work, outcome, maps, camera.status, camera.rule_report(), now)
-            self._publisher.send_result(result, now)
+            self._publisher.send_result(result_fields(work, outcome, maps, camera.status, rules, now), now)
         self._publisher.send_events(events, now)
         camera.counts.published += 1
         camera.stage_seconds.update({"queue": work.waited, **outcome.timings})
-        self.latest.keep(LabelledFrame(job.header, job.pixels, work.plan, outcome, bytes(maps)), now)
+        frame = LabelledFrame(
+            header=job.header,
+            pixels=job.pixels,
+            plan=work.plan,
+            outcome=outcome,
+            labels=bytes(maps[: outcome.labels_bytes]),
+            status=camera.status,
+            rules=rules,
+            time=now,
+            taken=capture_time(job.header.ts, time.time()),
+            has_successor_soon=camera.counts.received > 1 and camera.cadence.is_fast,
+        )
+        self.latest.keep(frame)
+        self.doubtful.offer(frame, self._limits.cameras)
 
     def failed(self, job: Job, error: FrameError) -> None:
         """A worker could not label the frame."""
@@ -123,6 +139,7 @@ class LiveFrames:
                 self.cameras.forget(camera)
                 self._scheduler.forget(camera)
                 self.latest.forget(camera.name)
+                self.doubtful.forget(camera.name)
 
     def _wants_maps(self, camera: str, labels_size: str) -> bool:
         return labels_size != "none" and self._publisher.has_subscriber(camera)
@@ -142,6 +159,10 @@ class LiveFrames:
             camera.counts.dropped["barred"] += 1
         elif reason := self._scheduler.add_frame(camera, job, self._limits.waiting_frames_mb * MEGABYTE):
             camera.counts.dropped[reason] += 1
+            if reason == "memory":
+                camera.fault = Fault(
+                    job.arrived, "its frames find no room to wait: raise limits.waiting_frames_mb"
+                )
 
     def _release(self, job: Job) -> Camera:
         assert job.camera is not None
@@ -158,5 +179,10 @@ class LiveFrames:
 
     def _reject(self, camera: Camera | None, error: FrameError) -> None:
         (camera.counts if camera else self.cameras.unnamed).rejected[error.code] += 1
+        fault = Fault(time.monotonic(), f"its latest frame was rejected: {error.message}")
+        if camera:
+            camera.fault = fault
+        else:
+            self.cameras.stray_fault = fault._replace(cause=error.message)
         sender = f" from camera {camera.name!r}" if camera else ""
         log.warning("rejected a frame%s: %s", sender, str(error), extra={"kind": (sender, error.code)})

@@ -14,6 +14,10 @@ from textond.daemon.workers.pool import WorkerPool
 from textond.pipeline.host.cores import usable_cores
 
 
+def _worker_count(settings: Settings) -> int:
+    return settings.config.workers or usable_cores()
+
+
 class Reloader:
     """Holds the settings in force, and keeps the pool's workers fit for them.
 
@@ -30,11 +34,14 @@ class Reloader:
     ) -> None:
         self.settings = load()
         self.is_asked = False
+        self.refusal: str | None = None  # why, while the files on disk are refused
+        self.restart_needed: list[str] = []
         self._first_config = self.settings.config
         self._load, self._reader = load, reader
         self._pool, self._metrics, self._notifier = pool, metrics, notifier
         self._reading: Future[Settings] | None = None
         self._candidate: Settings | None = None  # read and checked, and waiting for its workers
+        self.workers_wanted = _worker_count(self.settings)
         self._want_workers(self.settings)
 
     @property
@@ -66,7 +73,7 @@ class Reloader:
     def _want_workers(self, *all_settings: Settings) -> None:
         """Ask for workers that can serve any of these settings, as many as the last one wants."""
         models = {key: model.data for settings in all_settings for key, model in settings.models.items()}
-        self._pool.want(models, all_settings[-1].config.workers or usable_cores())
+        self._pool.want(models, _worker_count(all_settings[-1]))
 
     def _take_candidate(self, reading: Future[Settings]) -> None:
         self._reading = None
@@ -77,8 +84,8 @@ class Reloader:
             self._want_workers(self.settings, self._candidate)
 
     def _finish(self, settings: Settings, adopt: Callable[[Settings], None]) -> None:
-        self._candidate = None
-        waiting = needing_restart(self._first_config, settings.config)
+        self._candidate = self.refusal = None
+        waiting = self.restart_needed = needing_restart(self._first_config, settings.config)
         if waiting:
             log.warning("restart the daemon to change %s", ", ".join(waiting))
         self._metrics.restart_needed.set(bool(waiting))
@@ -87,7 +94,7 @@ class Reloader:
         limits = settings.config.limits.model_copy(update={"message_mb": message_mb})
         settings = replace(settings, config=settings.config.model_copy(update={"limits": limits}))
         adopt(settings)
-        self.settings = settings
+        self.settings, self.workers_wanted = settings, _worker_count(settings)
         self._want_workers(settings)
         self._metrics.reload_ok.set(1)
         self._metrics.reloads.labels("ok").inc()
@@ -98,7 +105,7 @@ class Reloader:
     def _refuse(self, cause: str) -> None:
         self._candidate = None
         self._want_workers(self.settings)
-        cause = cause.replace("\n", "; ")
+        cause = self.refusal = cause.replace("\n", "; ")
         log.error("reload refused, so the old settings stay: %s", cause)
         self._metrics.reload_ok.set(0)
         self._metrics.reloads.labels("failed").inc()

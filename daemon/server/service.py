@@ -14,8 +14,9 @@ from pathlib import Path
 
 import zmq
 
-from textond.client.protocol import FrameError
-from textond.daemon.config.addresses import HTTP_OFF
+from textond.client.protocol import Fields, FrameError
+from textond.daemon.cameras.state import Fault
+from textond.daemon.config.addresses import HTTP_OFF, to_connect
 from textond.daemon.config.settings import Settings
 from textond.daemon.logs import log
 from textond.daemon.outputs.metrics import Metrics
@@ -51,7 +52,7 @@ def serve(load: Callable[[], Settings], status_file: Path | None = None) -> None
 
 
 class Service:
-    """Owns every part of the main process. Other threads use only `snapshot` and the two health checks."""
+    """Owns every part of the main process. Other threads use only what a `DaemonView` holds."""
 
     def __init__(
         self, load: Callable[[], Settings], status_file: Path | None, cleanup: contextlib.ExitStack
@@ -64,6 +65,7 @@ class Service:
         self._signals = self._listen_for_signals(cleanup)
         self._started = self._last_tick = self._last_progress = time.monotonic()
         self._warm = False
+        self._worker_loss: Fault | None = None
         self._stop_by: float | None = None
 
         self._metrics = Metrics()
@@ -76,6 +78,7 @@ class Service:
         self._sockets = Sockets(settings.config, settings.curve, cleanup)
         self._sockets.register(self._poller)
         self._dispatcher = Dispatcher(settings, self._sockets, self._metrics)
+        cleanup.callback(self._dispatcher.live.doubtful.close)
         self._metrics.registry.register(StateCollector(self.snapshot))
         self._addresses = dict(self._sockets.bound)
         if settings.config.http.listen != HTTP_OFF:
@@ -107,9 +110,17 @@ class Service:
             return Snapshot(
                 clock=now,
                 settings=self._reloader.settings,
+                refused_reload=self._reloader.refusal,
+                restart_needed=self._reloader.restart_needed,
+                frames_endpoint=to_connect(tuple(self._sockets.bound["frames"])),
+                has_started=self._warm,
                 is_ready=self.is_ready(),
-                cameras=[CameraSnapshot.of(camera, scheduler.pending(camera), now) for camera in cameras],
+                cameras=[CameraSnapshot.of(camera, scheduler.pending(camera)) for camera in cameras],
                 unnamed=cameras.unnamed.copy(),
+                stray_fault=cameras.stray_fault,
+                forgotten=dict(cameras.forgotten),
+                worker_loss=self._worker_loss,
+                workers_wanted=self._reloader.workers_wanted,
                 worker_pids=[worker.process.pid for worker in workers],
                 workers_warm=len(self._pool.serving),
                 workers_busy=sum(worker.work is not None for worker in workers),
@@ -117,6 +128,12 @@ class Service:
                 replies_undelivered=self._dispatcher.replies.undelivered,
                 mqtt_connected=self._mqtt.connected if self._mqtt else None,
             )
+
+    def history(self, name: str, zone: str | None, span: int) -> Fields | None:
+        """A camera's past, for another thread, or None if there is no such camera."""
+        with self._lock:
+            camera = self._dispatcher.live.cameras.get(name)
+            return camera.history.report(zone, span, time.monotonic()) if camera else None
 
     def run(self) -> None:
         """Serve until a stop signal has come, and the work in hand is done."""
@@ -145,6 +162,7 @@ class Service:
 
         view = DaemonView(
             snapshot=self.snapshot,
+            history=self.history,
             is_healthy=self.is_healthy,
             is_ready=self.is_ready,
             page_password=lambda: self._reloader.settings.page_password,
@@ -196,6 +214,7 @@ class Service:
 
     def _lost(self, work: Assignment | None, reason: str) -> None:
         self._metrics.restarts.labels(reason).inc()
+        self._worker_loss = Fault(time.monotonic(), reason)
         if work:
             self._dispatcher.lost(work)
 

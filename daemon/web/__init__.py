@@ -1,1 +1,1 @@
-"""HTTP: metrics, health checks and the live page."""
+"""HTTP: metrics, health checks and the live page, whose scripts are in static/."""

@@ -22,5 +22,7 @@ def refusal(request: Request, password: str | None) -> Response | None:
         offered = base64.b64decode(request.headers.get("Authorization", "").partition(" ")[2])
         if hmac.compare_digest(offered.partition(b":")[2], password.encode()):
             return None
-    challenge = {"WWW-Authenticate": 'Basic realm="textond", charset="UTF-8"'}
+    # A challenge would hold the page's own requests behind a dialog, so that it could not say what is wrong.
+    is_script = "X-Requested-With" in request.headers
+    challenge = {} if is_script else {"WWW-Authenticate": 'Basic realm="textond", charset="UTF-8"'}
     return PlainTextResponse("A password is needed.\n", HTTPStatus.UNAUTHORIZED, challenge)

@@ -13,19 +13,19 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from textond.client.protocol import Fields
 from textond.daemon.cameras.latest import LatestFrames
 from textond.daemon.snapshot import Snapshot
 from textond.daemon.web import access
-from textond.daemon.web.live_page import LivePage
-
-Handler = Callable[[Request], Response]
+from textond.daemon.web.live_page import Handler, LivePage
 
 
 @dataclass(frozen=True)
 class DaemonView:
     """All that HTTP may see of the daemon. Each member is safe to use from any thread."""
 
-    snapshot: Callable[[], Snapshot]  # waits for the main loop; the others answer even if that hangs
+    snapshot: Callable[[], Snapshot]  # these two wait for the main loop; the others answer even if that hangs
+    history: Callable[[str, str | None, int], Fields | None]  # of a camera, a zone and a span
     is_healthy: Callable[[], bool]
     is_ready: Callable[[], bool]
     page_password: Callable[[], str | None]
@@ -57,7 +57,7 @@ def make_app(daemon: DaemonView) -> Starlette:
 
         return Route(path, answer)
 
-    page = LivePage(daemon.snapshot, daemon.latest_frames)
+    page = LivePage(daemon.snapshot, daemon.history, daemon.latest_frames)
     return Starlette(
         routes=[
             health_route("/healthz", daemon.is_healthy),

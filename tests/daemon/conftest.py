@@ -10,6 +10,7 @@ import time
 import urllib.error
 import urllib.request
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgpack
 import pytest
@@ -17,6 +18,11 @@ import zmq
 from prometheus_client.parser import text_string_to_metric_families
 
 from textond.client import Client, EventSubscriber, Sender, Subscriber
+from textond.client.encodings import PLAIN
+from textond.client.protocol import Header
+from textond.daemon.cameras.latest import LabelledFrame
+from textond.daemon.config.schema import CameraConfig
+from textond.daemon.config.settings import Plan
 from textond.daemon.launch import LocalDaemon
 from textond.pipeline import Segmenter
 from textond.pipeline.model import model_file
@@ -167,6 +173,28 @@ def frame(scene):
 def familiar(scene):
     """Two new pictures from the camera that the model was trained for."""
     return [scene(seed)[0] for seed in (0, 1)]
+
+
+@pytest.fixture(scope="session")
+def labelled():
+    """Makes a camera's LabelledFrame without a worker; keywords change its fields."""
+
+    def labelled(bgr, camera="yard", model="0" * 12, config=None, **changes):
+        size = bgr.shape[1::-1]
+        header = Header(camera, PLAIN[bgr.dtype.name, 3], *size)
+        levels = None if bgr.dtype.name == "uint8" else (0, 65535)
+        plan = Plan(CameraConfig(**config or {}), SimpleNamespace(id=model, levels=levels))
+        outcome = SimpleNamespace(frame_size=size)
+        frame = LabelledFrame(header, bgr.tobytes(), plan, outcome, b"", "unfamiliar", {}, 0, 1.8e9, False)
+        return frame._replace(**changes)
+
+    return labelled
+
+
+@pytest.fixture(scope="session")
+def daemon_class():
+    """For a daemon that a module's tests share."""
+    return Daemon
 
 
 @pytest.fixture(scope="session")

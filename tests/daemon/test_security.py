@@ -64,7 +64,10 @@ def test_curve_admits_only_the_allow_list(start, tmp_path, frame):
         assert client.segment(frame).width == 128
 
 
-@pytest.mark.parametrize("path", ["", "state.json", "overlay.jpg?camera=private", "frame.png?camera=private"])
+@pytest.mark.parametrize(
+    "path",
+    ["", "state.json", "stills.json?camera=private", "frame?camera=private", "history.json?camera=private"],
+)
 def test_the_page_answers_only_to_loopback_names(daemon, parts, eventually, path):
     daemon.socket(zmq.PUSH, "frames").send_multipart(parts(camera="private"))
     eventually(lambda: daemon.metric("frames_published_total", camera="private"))

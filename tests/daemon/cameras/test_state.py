@@ -19,7 +19,9 @@ class Watched:
 
     def __init__(self, hold=5, **config):
         rules = {"snowy": {"classes": "snow", "above": 0.5, "hold": hold}}
-        self.plan = Plan(CameraConfig(rules=rules, **config), SimpleNamespace(classes=["snow", "road"]))
+        self.plan = Plan(
+            CameraConfig(rules=rules, **config), SimpleNamespace(id="first", classes=["snow", "road"])
+        )
         self.camera, self.now, self.events = Camera("yard", self.plan, 0), 0, []
         self._fingerprints = itertools.count(1)
 
@@ -137,6 +139,16 @@ def test_scattered_contrary_readings_do_not_keep_a_state_alive():
         yard.send(every=1, snow=0)
         yard.send(every=1, novelty=2)
     assert yard.heard("rule") == "on unknown"
+
+
+def test_another_model_puts_rules_in_doubt_until_it_has_labelled_a_frame():
+    yard = Watched()
+    yard.send(10, every=1)
+    yard.camera.replan(
+        Plan(yard.plan.camera, SimpleNamespace(id="second", classes=["snow", "road"])), yard.now
+    )
+    yard.send(every=1)  # was in a worker's hands
+    assert yard.camera.rule_report() == {"snowy": {"state": "on", "value": None}}
 
 
 def test_a_rule_outlasts_a_short_outage_but_not_a_long_one():

@@ -164,7 +164,5 @@ def test_http_answers_whatever_it_is_sent(daemon):
         assert status < b"500"
         return "ok" if status == b"200" else status
 
-    paths = st.sampled_from(
-        [b"healthz", b"page.css", b"overlay.jpg?camera=%ff%00", b"frame.png?camera", b"%"]
-    )
+    paths = st.sampled_from([b"healthz", b"page.css", b"stills.json?camera=%ff%00", b"frame?camera", b"%"])
     fuzz(paths.flatmap(lambda path: damaged(b"GET /%b HTTP/1.1\r\nHost: localhost" % path)), ask, 50)
