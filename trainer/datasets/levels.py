@@ -7,8 +7,11 @@ from textond.trainer.datasets.dataset import Dataset
 from textond.trainer.datasets.findings import some
 
 
-def with_levels(dataset: Dataset) -> Dataset:
-    """The data set with levels fitted to its deep pictures, if it has any. A test split has no say."""
+def with_levels(dataset: Dataset, *, announce: bool) -> Dataset:
+    """The data set with levels fitted to its deep pictures, if it has any. A test split has no say.
+
+    `announce` adds a note, which would mislead where a model's own levels are used.
+    """
     deep = [sample for sample in dataset.samples if sample.spread]
     if not deep:
         return dataset
@@ -23,6 +26,7 @@ def with_levels(dataset: Dataset) -> Dataset:
         others = [sample.name for sample in deep if sample.spread and not sample.spread.is_integer]
     else:
         others = [sample.name for sample in dataset.samples if not sample.spread]
+    if announce and levels != WHOLE_RANGE:
         note = f"The pictures are 16-bit or floating-point: {levels[0]:.5g} is black, {levels[1]:.5g} white."
         dataset = replace(dataset, notes=(*dataset.notes, note))
     if not others:

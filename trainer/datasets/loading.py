@@ -49,7 +49,7 @@ def survey_dataset(*paths: Path | str, reading: Reading | None = None, scoring: 
     listings = {str(path): list_files(Path(path)) for path in paths}
     _refuse_empty_choice(listings.values(), reading)
     dataset = merge({path: _survey(files, reading, scoring) for path, files in listings.items()})
-    dataset = with_levels(dataset)
+    dataset = with_levels(dataset, announce=not scoring)
     if reading.renames:  # a set that is only scored need not have every class
         dataset = rename_classes(dataset, reading.renames, strict=not scoring)
     dataset = replace(dataset, notes=(*dataset.notes, *likely_misspellings(dataset)), reading=reading)
