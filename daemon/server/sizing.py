@@ -20,7 +20,7 @@ def answer(question: Fields, settings: Settings) -> bytes:
     plan = settings.plan(str(camera))
     fps = question.get("fps")
     is_cheap = isinstance(fps, int | float) and fps <= _CHEAP_FPS
-    floor = _LEAST_SIDE_FOR_LABELLING if is_cheap else _LEAST_SIDE
+    floor = _LEAST_SIDE_FOR_LABELLING if is_cheap or plan.camera.keep_doubtful else _LEAST_SIDE
     # Without reuse, labels are exactly those of `segment()` on the whole frame.
     side = max(plan.model.useful_size, floor) if plan.camera.reuse else None
     return protocol.pack({"camera": camera, protocol.LEAST_SIDE: side})

@@ -54,12 +54,13 @@ def test_send_scales_video_and_its_results_have_the_cameras_size(daemon, running
 
 
 def test_the_advice_follows_a_reload_and_lapses_without_a_daemon(start, tiny_model, tmp_path, eventually):
-    daemon = start("[cameras.exact]\nreuse = false")
-    fast, slow, exact = (
+    daemon = start("[cameras.exact]\nreuse = false\n[cameras.kept]\nkeep_doubtful = 5")
+    fast, slow, exact, kept = (
         daemon.peers.enter_context(SizeAdvice(camera, fps, daemon.address("requests")))
-        for camera, fps in (("a", None), ("b", 1), ("exact", None))
+        for camera, fps in (("a", None), ("b", 1), ("exact", None), ("kept", None))
     )
     assert (eventually(fast.least_side), eventually(slow.least_side), exact.least_side()) == (448, 640, None)
+    assert eventually(kept.least_side) == 640
     closer = model_file.decode(tiny_model.read_bytes()).replace(working_size=800)
     (tmp_path / "test.model").write_bytes(model_file.encode(closer))
     assert daemon.reload()

@@ -20,6 +20,8 @@ from textond.client.encodings import ENCODINGS, RAW, SIGNATURES
 from textond.client.protocol import FrameError
 from textond.daemon.server import imagezmq
 from textond.daemon.workers.decoding import decode
+from textond.pipeline.errors import InputError
+from textond.pipeline.media.depth import to_8_bits
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 150))
 PICTURE = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
@@ -85,7 +87,9 @@ def read(parts, read_header):
     fields = {}
     try:
         read_header(parts, fields)
-        bgr = decode(protocol.check_frame(fields, parts), parts[1], 10_000)
+        bgr = to_8_bits(decode(protocol.check_frame(fields, parts), parts[1], 10_000), None)
+    except InputError:  # too deep for the model
+        return "bad_image"
     except FrameError as error:
         assert msgpack.unpackb(protocol.pack_error(error, fields))["error"]["code"] == error.code
         return error.code
