@@ -1,5 +1,7 @@
 """A kept frame as pictures. Imported only when one is wanted, as it brings OpenCV with it."""
 
+import sys
+
 import cv2
 import numpy as np
 
@@ -11,15 +13,16 @@ from textond.pipeline.media.depth import Pixels, to_8_bits
 from textond.pipeline.media.images import decode_pixels, fitted_size
 from textond.pipeline.media.overlay import jpeg
 
+_ANY_SIZE = sys.maxsize  # a worker has held the frame to the limit already
+
 
 def small_picture(frame: LabelledFrame, longest_side: int) -> U8:
     """The frame in BGR, scaled down to at most that size."""
-    width, height = frame.outcome.frame_size
     if frame.header.encoding == "jpeg":  # which decodes several times faster at a smaller size
-        pixels = decode_pixels(bytes(frame.pixels), max_pixels=width * height, longest_side=longest_side)
+        pixels = decode_pixels(bytes(frame.pixels), max_pixels=_ANY_SIZE, longest_side=longest_side)
     else:
         pixels = _pixels(frame)
-    width, height = fitted_size(width, height, longest_side)
+    width, height = fitted_size(pixels.shape[1], pixels.shape[0], longest_side)
     return resize_picture(to_8_bits(pixels, frame.plan.model.levels), height, width)
 
 
@@ -45,5 +48,4 @@ def picture_file(frame: LabelledFrame, *, exact: bool) -> tuple[str, bytes]:
 
 
 def _pixels(frame: LabelledFrame) -> Pixels:
-    width, height = frame.outcome.frame_size
-    return decode(frame.header, frame.pixels, width * height)
+    return decode(frame.header, frame.pixels, _ANY_SIZE)

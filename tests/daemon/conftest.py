@@ -184,8 +184,7 @@ def labelled():
         header = Header(camera, PLAIN[bgr.dtype.name, 3], *size)
         levels = None if bgr.dtype.name == "uint8" else (0, 65535)
         plan = Plan(CameraConfig(**config or {}), SimpleNamespace(id=model, levels=levels))
-        outcome = SimpleNamespace(frame_size=size)
-        frame = LabelledFrame(header, bgr.tobytes(), plan, outcome, b"", "unfamiliar", {}, 0, 1.8e9, False)
+        frame = LabelledFrame(header, bgr.tobytes(), plan, None, b"", "unfamiliar", {}, 0, 1.8e9, False)
         return frame._replace(**changes)
 
     return labelled

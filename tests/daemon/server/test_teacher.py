@@ -1,10 +1,12 @@
 """Models with a teacher, through a real daemon."""
 
+import signal
 import time
 
 import numpy as np
 
 from textond.pipeline import Segmenter
+from textond.pipeline.model import model_file
 from textond.pipeline.rules.cadence import SLOW_INTERVAL
 
 
@@ -33,3 +35,21 @@ def test_only_requests_slow_cameras_and_first_frames_wait_for_the_teacher(start,
     for result in (reply, slow_results.receive(30)):
         assert result.teacher_age == 0
         assert np.array_equal(result.labels, best.segment(familiar[1]).labels)
+
+
+def test_a_reload_amid_key_frames_loses_no_frame_and_no_worker(start, best_model, familiar, tmp_path):
+    (model := tmp_path / "best.model").write_bytes(best_model.read_bytes())
+    daemon = start("", "--model", model)
+    results, sender, seen = daemon.subscriber(), daemon.sender("fast"), []
+    model.write_bytes(model_file.seal(model_file.unseal(model.read_bytes()) | {"classes": ["a", "b", "c"]}))
+    deadline = time.monotonic() + 120
+    while sum(result.classes[0] == "a" for result in seen) < 5:
+        assert time.monotonic() < deadline
+        sender.send(familiar[len(seen) % 2])
+        seen.append(results.receive(30))
+        if len(seen) == 2:  # whose change has just started a key frame
+            daemon.process.send_signal(signal.SIGHUP)
+        time.sleep(0.02)
+    assert daemon.settle("fast", len(seen))["published"] == len(seen)
+    assert daemon.metric("worker_restarts_total") == 0
+    assert sum("teacher" in result.timings for result in seen) <= 3  # for the start, the worker, the model
