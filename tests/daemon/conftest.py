@@ -18,7 +18,6 @@ import zmq
 from prometheus_client.parser import text_string_to_metric_families
 
 from textond.client import Client, EventSubscriber, Sender, Subscriber
-from textond.client.encodings import PLAIN
 from textond.client.protocol import Header
 from textond.daemon.cameras.latest import LabelledFrame
 from textond.daemon.config.schema import CameraConfig
@@ -181,7 +180,9 @@ def labelled():
 
     def labelled(bgr, camera="yard", model="0" * 12, config=None, **changes):
         size = bgr.shape[1::-1]
-        header = Header(camera, PLAIN[bgr.dtype.name, 3], *size)
+        header = Header(
+            camera, {"uint8": "bgr8", "uint16": "bgr16", "float32": "bgr32f"}[bgr.dtype.name], *size
+        )
         levels = None if bgr.dtype.name == "uint8" else (0, 65535)
         plan = Plan(CameraConfig(**config or {}), SimpleNamespace(id=model, levels=levels))
         frame = LabelledFrame(header, bgr.tobytes(), plan, None, b"", "unfamiliar", {}, 0, 1.8e9, False)
