@@ -143,7 +143,7 @@ def main():
                 labeller = Segmenter.load(model := trained(system, task, arguments.models))
                 cost = json.loads(model.with_suffix(".json").read_text())
                 sizes = f"{cost['megabytes'] / 1024:.1f} GB, {model.stat().st_size / 1e6:.1f} MB"
-                costs.setdefault(system, []).append(f"{cost['seconds']:.0f} s, {sizes}")
+                costs.setdefault(system, []).append(f"{cost['cpu']:.0f} s, {sizes}")
             scored = load_dataset(task / arguments.split, scoring="test")
             records[system][task.name] = measure(labeller, scored.samples, len(scored.classes))
         figures = [
@@ -155,7 +155,7 @@ def main():
             *(" / ".join(f"{x:.1f}" for x in each) for each in [*figures, np.mean(figures, axis=0)]),
         )
     print_trust(records)
-    heading("Training time, its memory, the file", *names)
+    heading("Training CPU time, its memory, the file", *names)
     for system, cells in costs.items():
         row(f"`{system}`", *cells)
 

@@ -37,7 +37,7 @@ print(int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_
 
 
 def export(dataset, preset, model, *arguments):
-    """Train, and keep the seconds and peak memory that it took beside the model."""
+    """Train, and keep the seconds, CPU time and peak memory that it took beside the model."""
     started = time.monotonic()
     child = subprocess.Popen(
         [TRAINER, "export", dataset, *arguments, "-o", model, "--preset", preset], stdout=sys.stderr
@@ -45,7 +45,8 @@ def export(dataset, preset, model, *arguments):
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"training {preset} failed")
-    cost = {"seconds": time.monotonic() - started, "megabytes": usage.ru_maxrss / 1024}
+    cost = {"seconds": time.monotonic() - started, "cpu": usage.ru_utime + usage.ru_stime}
+    cost["megabytes"] = usage.ru_maxrss / 1024
     model.with_suffix(".json").write_text(json.dumps(cost))
     return cost
 
@@ -63,7 +64,7 @@ def print_comparison(results, models):
         "ms",
         "× CNN",
         "× tuned CNN",
-        "Training",
+        "Training CPU",
         "File",
         "Memory",
     )
@@ -73,7 +74,7 @@ def print_comparison(results, models):
             training = json.loads(model.with_suffix(".json").read_text())
             memory = subprocess.check_output([sys.executable, "-c", _SERVE, model], text=True).strip()
             costs = [
-                f"{training['seconds']:.0f} s, {training['megabytes'] / 1024:.1f} GB",
+                f"{training['cpu']:.0f} s, {training['megabytes'] / 1024:.1f} GB",
                 f"{model.stat().st_size / 1e6:.2f} MB",
                 f"{memory} MB",
             ]
