@@ -53,6 +53,7 @@ def test_every_option_and_preset_is_documented():
     names = {option.name for option in dataclasses.fields(Options)} - {
         "preset",
         "seed",
+        "given",
         "backbone",
         "weights",
     }

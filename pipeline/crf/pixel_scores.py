@@ -45,11 +45,12 @@ def label_from_cells(
     if wanted is not None:
         open_cells &= wanted
     pixels = enlarge(labels, frame.delta)
-    if open_cells.any():
-        leads = _interpolate_leads(scores, labels, rivals, open_cells, frame.delta)
-        for term in stumps:
-            pixel_stumps.add_votes(term, frame, open_cells, labels, rivals, leads)
-        _yield_to_rivals(leads, rivals, open_cells, pixels)
+    if not open_cells.any():
+        return pixels
+    leads = _interpolate_leads(scores, labels, rivals, open_cells, frame.delta)
+    for term in stumps:
+        pixel_stumps.add_votes(term, frame, open_cells, labels, rivals, leads, nearby_only=wanted is not None)
+    _yield_to_rivals(leads, rivals, open_cells, pixels)
     return pixels
 
 

@@ -18,7 +18,7 @@ class TeacherBudget:
     """
 
     def __init__(self, share: float = 0.5, clock: Callable[[], float] = time.monotonic) -> None:
-        self._share, self._clock = share, clock
+        self.share, self._clock = share, clock
         self._thread = ThreadPoolExecutor(1, "textond-teacher")
         self._lock = threading.Lock()
         self._waiting: dict[Hashable, float] = {}  # in order of first request: the time of the last
@@ -44,7 +44,7 @@ class TeacherBudget:
         try:
             return work()
         finally:
-            self._free_at = started + (self._clock() - started) / self._share
+            self._free_at = started + (self._clock() - started) / self.share
 
 
 SHARED_BUDGET = TeacherBudget()  # for the streams of this process that are given no other

@@ -10,26 +10,17 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
-from textond.pipeline.arrays import U8, Mask
-from textond.pipeline.crf.inference import in_pixels, sum_evidence
-from textond.pipeline.frame import Frame
 from textond.pipeline.host.threads import serial_opencv
 from textond.pipeline.media.depth import Pixels
 from textond.pipeline.result import Segmentation
 from textond.pipeline.stages import OutputForm, Stages
 from textond.pipeline.stopwatch import Stopwatch
 from textond.pipeline.stream.budget import SHARED_BUDGET, TeacherBudget
-from textond.pipeline.stream.changes import compare, with_ring
-from textond.pipeline.stream.correction import ColourCorrection
-from textond.pipeline.stream.reuse import MAX_CHANGED, Stream
-from textond.pipeline.trust.doubt import Prediction
+from textond.pipeline.stream.key_frame import KeyFrame
 
 KEY_SECONDS = 6.0  # between key frames while nothing happens
 # Events bring a key frame forward, but on average no more often than this, with two saved up.
-_BUSY_KEY_SECONDS, _SAVED_UP = 4.0, 2
-_SHIFT = 0.02  # of the pixels: with more labelled otherwise than in the key frame, the teacher is asked
+_BUSY_KEY_SECONDS, _SAVED_UP = 5.0, 2
 
 
 @dataclass(frozen=True)
@@ -42,24 +33,13 @@ class Pacing:
     slow_after: float = 2.0  # a frame that comes this long after the last one waits for the teacher
 
 
-@dataclass(frozen=True)
-class _KeyFrame:
-    bgr: U8
-    grey: U8
-    prediction: Prediction
-    correction: ColourCorrection
-    time: float
-    seconds: float  # that it took
-
-
 class GuidedStream:
     """Made by `Segmenter.stream` for a model with a teacher. It is for one camera and one thread."""
 
     def __init__(self, whole: Stages, student: Stages, pacing: Pacing) -> None:
         self._whole, self._student, self._pacing = whole, student, pacing
-        self._stumps = Stream(student, pacing.clock)
-        self._key: _KeyFrame | None = None
-        self._next_key: Future[_KeyFrame] | None = None
+        self._key: KeyFrame | None = None
+        self._next_key: Future[KeyFrame] | None = None
         self._shape: tuple[int, ...] = ()
         self._last_frame = self._allowed_from = -math.inf
 
@@ -75,20 +55,19 @@ class GuidedStream:
                 or bgr.shape != self._shape
                 or now - self._last_frame >= self._pacing.slow_after
             ):
-                self._stumps, self._next_key = Stream(self._student, self._pacing.clock), None
-                self._key, self._shape = self._check(frame, now, watch), bgr.shape
+                self._next_key, self._shape = None, bgr.shape
+                self._key = KeyFrame.check(self._whole, self._student, frame, now, watch)
                 prediction, recomputed = self._key.prediction, 1.0
             else:
                 if self._next_key and self._next_key.done():
                     finished, self._next_key = self._next_key, None
                     self._key = finished.result()
-                prediction, recomputed, eventful = self._between_keys(frame, self._key, watch)
+                prediction, recomputed, eventful = self._key.carry_to(frame, self._student, watch)
                 if self._is_due(now, self._key, eventful) and self._start_key(bgr, now):
                     prediction, recomputed = self._key.prediction, 1.0
             self._last_frame = self._pacing.clock()
-            prediction = prediction._replace(
-                labels=prediction.labels.copy()
-            )  # the caller may change its result
+            # A copy, since the caller may change its result.
+            prediction = prediction._replace(labels=prediction.labels.copy())
             form = OutputForm(full_size, confidence, min_confidence)
             return replace(
                 self._whole.finish(frame, prediction, bgr.shape, form, watch),
@@ -97,18 +76,7 @@ class GuidedStream:
                 teacher_seconds=0.0 if self._key is last_key else self._key.seconds,
             )
 
-    def _between_keys(self, frame: Frame, key: _KeyFrame, watch: Stopwatch) -> tuple[Prediction, float, bool]:
-        """The prediction, the share recomputed, and whether the light or the answer has shifted."""
-        changed, _ = compare(frame.bgr, key.bgr, frame.grey(1), key.grey, frame.delta)
-        if not changed.any():
-            watch.lap("changes")
-            return key.prediction, 0.0, False
-        fresh, recomputed = self._stumps.advance(frame, watch, key.correction)
-        prediction = _combine(key.prediction, fresh, with_ring(changed), frame)
-        shift = np.count_nonzero(prediction.labels != key.prediction.labels) / prediction.labels.size
-        return prediction, recomputed, bool(shift > _SHIFT or changed.mean() > MAX_CHANGED)
-
-    def _is_due(self, now: float, key: _KeyFrame, eventful: bool) -> bool:
+    def _is_due(self, now: float, key: KeyFrame, eventful: bool) -> bool:
         wanted = eventful or now - key.time >= KEY_SECONDS
         return wanted and self._next_key is None and now >= self._allowed_from
 
@@ -124,28 +92,7 @@ class GuidedStream:
             self._allowed_from = max(self._allowed_from, earliest) + _BUSY_KEY_SECONDS
         return budget is None
 
-    def _check_picture(self, bgr: Pixels, now: float) -> _KeyFrame:
+    def _check_picture(self, bgr: Pixels, now: float) -> KeyFrame:
         with serial_opencv:
-            return self._check(self._whole.prepare(bgr, watch := Stopwatch()), now, watch)
-
-    def _check(self, frame: Frame, now: float, watch: Stopwatch) -> _KeyFrame:
-        started, evidence = time.perf_counter(), self._whole.evidence(frame, watch)
-        model, student = self._whole.model, self._student.model
-        taught = sum_evidence(model.terms, evidence, model.crf, frame)
-        others = [said for term, said in zip(model.terms, evidence, strict=True) if term.kind != "teacher"]
-        alone = sum_evidence(student.terms, others, student.crf, frame)
-        prediction = self._whole.predict(frame, taught, watch)
-        correction = ColourCorrection(frame, alone.scores, taught.scores)
-        return _KeyFrame(frame.bgr, frame.grey(1), prediction, correction, now, time.perf_counter() - started)
-
-
-def _combine(key: Prediction, fresh: Prediction, changed: Mask, frame: Frame) -> Prediction:
-    """The key frame's prediction where the picture is the same, and the stumps' where it has changed."""
-    pixels = in_pixels(changed, frame)
-    # The stumps learnt from the teacher, so they are never taken to be surer than it was.
-    doubt = np.where(changed, np.maximum(fresh.doubt, key.doubt.mean()), key.doubt)
-    return Prediction(
-        np.where(pixels, fresh.labels, key.labels),
-        doubt,
-        lambda: np.where(pixels, fresh.confidence(), key.confidence()),
-    )
+            frame = self._whole.prepare(bgr, watch := Stopwatch())
+            return KeyFrame.check(self._whole, self._student, frame, now, watch)

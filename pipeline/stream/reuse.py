@@ -28,8 +28,6 @@ MAX_CHANGED = 0.35  # of the cells; beyond it, reuse saves too little
 DAMPING = 2.0  # the score that an unchanged cell's last label is ahead by
 _LEAST_DETAIL = 0.5  # grey levels from a pixel to the next
 
-Correction = Callable[[Frame, F32], None]  # changes a frame's summed scores in place
-
 
 @dataclass
 class _Memory:
@@ -60,7 +58,7 @@ class Stream:
             frame = self._stages.prepare(bgr, watch)
             if bgr.shape != self._shape:
                 self._memory, self._shape = None, bgr.shape
-            prediction, recomputed = self.advance(frame, watch)
+            prediction, recomputed = self._advance(frame, watch)
             prediction = prediction._replace(
                 labels=prediction.labels.copy()
             )  # the caller may change its result
@@ -68,21 +66,17 @@ class Stream:
                 self._stages.finish(frame, prediction, bgr.shape, form, watch), recomputed=recomputed
             )
 
-    def advance(
-        self, frame: Frame, watch: Stopwatch, correct: Correction | None = None
-    ) -> tuple[Prediction, float]:
+    def _advance(self, frame: Frame, watch: Stopwatch) -> tuple[Prediction, float]:
         """The prediction of the next frame, of the last one's size, and the share recomputed."""
         # The memory is put back only on success, so that an error cannot leave it half updated.
         memory, self._memory = self._memory, None
         changed = self._changes(frame, memory) if memory else None
         watch.lap("changes")
         if memory is None or changed is None:
-            memory, recomputed = self._refresh(frame, watch, correct), 1.0
+            memory, recomputed = self._refresh(frame, watch), 1.0
         else:
             memory.age += 1
-            recomputed = (
-                self._update(frame, memory, with_ring(changed), watch, correct) if changed.any() else 0.0
-            )
+            recomputed = self._update(frame, memory, with_ring(changed), watch) if changed.any() else 0.0
         self._memory = memory
         return memory.prediction, recomputed
 
@@ -96,27 +90,21 @@ class Stream:
         now, then = (fine_detail(grey, changed, frame.delta) for grey in (frame.grey(1), memory.grey))
         return changed if abs(now - then) <= MAX_DETAIL_DRIFT * max(then, _LEAST_DETAIL) else None
 
-    def _refresh(self, frame: Frame, watch: Stopwatch, correct: Correction | None) -> _Memory:
+    def _refresh(self, frame: Frame, watch: Stopwatch) -> _Memory:
         model, evidence = self._stages.model, self._stages.evidence(frame, watch)
         unaries = sum_evidence(model.terms, evidence, model.crf, frame)
-        if correct:
-            correct(frame, unaries.scores)
         labels = infer(frame, unaries, model.crf, watch)
         prediction = weigh_labels(frame, unaries, labels, model.trust.sharpness)
         terms = [said and said.memory for said in evidence]
         return _Memory(frame.bgr, frame.grey(1), terms, unaries.scores, labels, prediction, self._clock())
 
-    def _update(
-        self, frame: Frame, memory: _Memory, wanted: Mask, watch: Stopwatch, correct: Correction | None
-    ) -> float:
+    def _update(self, frame: Frame, memory: _Memory, wanted: Mask, watch: Stopwatch) -> float:
         model = self._stages.model
         evidence = self._stages.evidence(frame, watch, [Update(wanted, kept) for kept in memory.terms])
         memory.terms, unaries = (
             [said and said.memory for said in evidence],
             sum_evidence(model.terms, evidence, model.crf, frame),
         )
-        if correct:
-            correct(frame, unaries.scores)
         start = _merge(wanted, unaries.scores, memory.scores, memory.labels.cells, DAMPING)
         _remember(wanted, frame.bgr, memory.bgr, frame.grey(1), memory.grey, frame.delta)
         # The CRF sees the remembered picture, so that noise cannot move the borders in unchanged cells.

@@ -62,6 +62,9 @@ def likeness_to_view(small: U8, aspect: float, view: View) -> float:
     """A sub-stream of another aspect ratio may be the view squeezed or its middle cut out. Both match."""
     edges, ratio = edge_directions(small), aspect / view.aspect
     squeezed = likeness(edges, view.edges)
+    if squeezed < view.least_likeness:  # a mast may sway by one place; among nine tries, chance counts double
+        swayed = (np.roll(edges, (down, across), (0, 1)) for down in (-1, 0, 1) for across in (-1, 0, 1))
+        squeezed = max(squeezed, *(likeness(each, view.edges) / 2 for each in swayed))
     if 1 / _SAME_ASPECT < ratio < _SAME_ASPECT:
         return squeezed
     across, down = min(ratio, 1), min(1 / ratio, 1)

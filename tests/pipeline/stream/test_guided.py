@@ -55,7 +55,7 @@ def test_events_bring_key_frames_forward_but_within_a_limit(segmenter, clock, pi
     times = key_times(
         stream,
         clock,
-        lambda now: pictures[int(now) % 2] if now < 2 else pictures[0] // (2 + int(4 * now) % 2),
+        lambda now: pictures[int(now) % 2] if now < 2 else pictures[0] // (3 + int(4 * now) % 2),
         14,
     )
     assert times[:3] == [0, 1, 2] and len(times) <= 3 + 12 / 4
@@ -126,3 +126,11 @@ def test_the_corrections_sums_match_a_naive_twin():
     gradients, hessians = correction._sums_by_colour(colours, chances, target)
     np.testing.assert_allclose(gradients, members @ (chances - target).reshape(600, -1), atol=1e-5)
     np.testing.assert_allclose(hessians, members @ (chances * (1 - chances)).reshape(600, -1), atol=1e-5)
+
+
+def test_another_exposure_keeps_the_teachers_labels_but_not_under_a_new_object(segmenter, clock, pictures):
+    stream = segmenter.stream(Pacing(lambda: clock.now, None))
+    first = stream.segment(pictures[0])
+    result = stream.segment((pictures[0] * 0.9).astype(np.uint8))
+    assert result.recomputed == 0 and np.array_equal(result.labels, first.labels)
+    assert (stream.segment((pictures[1] * 0.9).astype(np.uint8)).labels[BLOCK] == 2).mean() > 0.9

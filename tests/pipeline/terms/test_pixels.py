@@ -64,3 +64,19 @@ def test_votes_match_a_naive_twin(delta):
     cell = y // delta, x // delta
     expected = 1 + 0.5 * open_cells[cell] * (votes[labels[cell], y, x] - votes[rivals[cell], y, x])
     np.testing.assert_allclose(leads, expected, atol=1e-4)
+
+
+def test_filtering_only_around_the_open_cells_changes_no_fine_feature(scene):
+    frame, tables = Frame(scene(0, 200, 240)[0], 4), np.zeros((2, PIXEL_FEATURES, PIXEL_LEVELS), np.float32)
+    tables[0, :13] = np.random.default_rng(0).standard_normal((13, PIXEL_LEVELS))
+    lowest, highest = np.quantile(describe_all(frame.bgr), [0.01, 0.99], axis=(0, 1)).astype(np.float32)
+    stumps = PixelStumps(lowest=lowest, scales=PIXEL_LEVELS / (highest - lowest), tables=tables)
+    open_cells, labels = np.zeros((50, 60), bool), np.zeros((50, 60), np.uint8)
+    open_cells[20:24, 53:] = True
+    whole, nearby = np.zeros((2, 200, 240), np.float32)
+    for leads in (whole, nearby):
+        add_votes(stumps, frame, open_cells, labels, labels + 1, leads, nearby_only=leads is nearby)
+    assert (
+        np.count_nonzero(whole) == 16 * open_cells.sum()
+        and np.isclose(whole, nearby, atol=1e-4).mean() > 0.999
+    )

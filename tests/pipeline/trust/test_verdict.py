@@ -35,8 +35,8 @@ def segmenter():
 
 @pytest.mark.parametrize(
     "picture",
-    [shot(car=False), shot() // 5 * 3, cv2.resize(shot(), (352, 288)), shot()[:, 30:-30]],
-    ids=["the car leaves", "the exposure drops", "squeezed", "cut out"],
+    [shot(car=False), shot() // 5 * 3, cv2.resize(shot(), (352, 288)), shot()[:, 30:-30], shot(left=34)],
+    ids=["the car leaves", "the exposure drops", "squeezed", "cut out", "the mast sways"],
 )
 def test_an_ordinary_change_is_believed_with_a_cautious_margin(segmenter, picture):
     result = segmenter.segment(picture)
