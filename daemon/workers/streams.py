@@ -14,11 +14,6 @@ from textond.pipeline.stream.reuse import MAX_SECONDS, Stream
 _MOST_STREAMS = 64
 
 
-class _AdjustableBudget(TeacherBudget):
-    def allow(self, share: float) -> None:
-        self._share = share
-
-
 class _Kept(NamedTuple):
     number: int
     segmenter: Segmenter
@@ -30,7 +25,7 @@ class Streams:
     """One stream for each camera. Those with a teacher share this worker's budget for key frames."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self.budget = _AdjustableBudget(clock=clock)
+        self.budget = TeacherBudget(clock=clock)
         # Dropped frames would make a fast camera look slow from here, so the daemon decides which are.
         self._pacing = Pacing(clock, self.budget, slow_after=math.inf)
         self._kept: OrderedDict[str, _Kept] = OrderedDict()  # by camera, least recently used first
