@@ -2,18 +2,22 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
 from textond.pipeline.errors import InputError
 
 log = logging.getLogger(__name__)
 
+_PATIENCE = 3.0  # seconds for the threads to end
+
 
 class Changes:
     """One counter for every change, and the problems that the page should show."""
 
     def __init__(self) -> None:
-        self.revision, self.closed = 0, False
+        # From the clock, so that a page which outlives a restart never takes the new state for an older one.
+        self.revision, self.closed = time.time_ns() // 1000, False
         self.problems: dict[str, str] = {}  # by topic
         self._condition = threading.Condition()
         self._threads: list[threading.Thread] = []
@@ -61,5 +65,6 @@ class Changes:
         """End the threads. One that is stuck in a download or a slow disk is left behind."""
         self.closed = True
         self.announce()
+        deadline = time.monotonic() + _PATIENCE
         for thread in self._threads:
-            thread.join(3)
+            thread.join(max(0.0, deadline - time.monotonic()))

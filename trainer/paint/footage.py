@@ -30,10 +30,10 @@ from textond.trainer.paint.project import MOST_FRAMES, Project
 DROPPED, COLLECTED = "footage/dropped", "footage/camera"  # in the project
 _POINTS = 160
 _MOST_GROUPS = 6
-_OFFERED = 8  # frames
+_OFFERED, _FEWEST_OFFERED = 8, 3  # frames
 _OFFER_AFTER = 8.0  # seconds of reading; slow footage is judged by the points that have been read by then
 _SAME_PICTURE = 10  # grey levels, in every pixel of a thumbnail
-_OFFER_AGAIN = 8  # times as many points as at the last offer, for footage that grows
+_OFFER_AGAIN = 7  # a live camera's new frames must outnumber its old ones this many times
 
 
 class UnknownFrame(InputError):
@@ -49,6 +49,7 @@ class Point:
     caption: str
     time: float | None  # seconds into its video, or since 1970
     is_thinned: bool = True  # whether frames between it and the next point were passed over
+    arrived: int = 0  # when its file was written or moved here, in nanoseconds
 
 
 def frame_id(name: str, identity: str) -> str:
@@ -198,7 +199,9 @@ class Footage:
         files = list_inputs(
             paths, lambda error: errors.append(f"{error.filename}: {error.strerror}"), without
         )
-        masks = mask_files(paths) if any(file.path.suffix.lower() == ".png" for file in files) else set()
+        # Telling masks from pictures takes seconds in a large archive, which is mostly of JPEGs or videos.
+        is_plain = all(file.is_video or file.path.suffix.lower() in (".jpg", ".jpeg") for file in files)
+        masks = set() if is_plain else mask_files(paths)
         if not files and without:
             errors.append(f"{paths[0]}: it holds no pictures or videos")
         return [file for file in files if file.path not in masks]
@@ -208,31 +211,32 @@ class Footage:
         self._changes.announce()
 
     def _offer(self, groups: dict[str, list[Point]]) -> None:
-        """Add varied frames from each group of footage that is new, or has grown."""
-        offered = self._project.manifest.offered
-        due = {
-            name: own
-            for name, own in groups.items()
-            if len(own) >= max(_OFFER_AGAIN * offered.get(name, 0), 1)
-        }
-        for name, own in due.items():
-            from textond.trainer.learning.footage import (
-                most_varied,
-            )  # slow, and the first frame need not wait
+        """Add varied frames from the files that have come since each group's last offer."""
+        for name, points in groups.items():
+            since = self._project.manifest.offered.get(name, 0)
+            new = [point for point in points if point.arrived > since]
+            is_collecting = name == str(self._project.folder / COLLECTED) and self._surveyed
+            read = [point for point in new if point.id in self._small]
+            if not read or (is_collecting and len(new) < _OFFER_AGAIN * (len(points) - len(new))):
+                continue
+            from textond.trainer.learning.footage import most_varied  # slow, so not before the first frame
 
-            if read := [point for point in own if point.id in self._small]:
-                room = MOST_FRAMES - len(self._project.manifest.frames)
-                thumbnails = [self.thumbnail(point.id) for point in read]
-                for index in most_varied(thumbnails, max(3, _OFFERED // len(due)))[:room]:
-                    if not self._has_one_like(thumbnails[index]):
-                        self.keep(read[index])
-                self._project.update(offered=self._project.manifest.offered | {name: len(own)})
+            count = max(_FEWEST_OFFERED, _OFFERED * len(new) // len(points) // len(groups))
+            thumbnails = [self.thumbnail(point.id) for point in read]
+            for index in most_varied(thumbnails, count):
+                has_room = len(self._project.manifest.frames) < MOST_FRAMES
+                if has_room and not self._has_one_like(thumbnails[index]):
+                    self.keep(read[index])
+            newest = max(point.arrived for point in new)
+            self._project.update(offered=self._project.manifest.offered | {name: newest})
 
     def _has_one_like(self, small: U8) -> bool:
         own = [self.thumbnail(frame) for frame in self._project.manifest.frames if frame in self._small]
         return any(cv2.absdiff(each, small).max() < _SAME_PICTURE for each in own)
 
     def _point(self, frame: str) -> Point:
+        if frame not in self._known and not self._surveyed:  # a page from before a restart will try again
+            raise BlockingIOError("the footage is still being read")
         if frame not in self._known:
             raise UnknownFrame("that frame is no longer in the project")
         return self._known[frame]
@@ -263,7 +267,8 @@ def _spread(files: Sequence[Input], count: int, errors: list[str]) -> list[Point
     for moment in list_moments([file.path for file in files], count, errors.append):
         try:
             point = point_at(moment)
-            points.append(replace(point, is_thinned=moment.seconds is not None or len(files) > count))
+            is_thinned = moment.seconds is not None or len(files) > count
+            points.append(replace(point, is_thinned=is_thinned, arrived=moment.path.stat().st_ctime_ns))
         except OSError as error:
             errors.append(f"{moment.path}: {error.strerror}")
     return points

@@ -22,9 +22,10 @@ from textond.trainer.paint.project import LONGEST_SIDE, MOST_FRAMES, Project
 
 
 def is_free_for_project(path: Path) -> bool:
-    """Whether a path is a project already, or has nothing in it. Anything else is the user's."""
+    """Whether a path is a project already, or holds no more than a config and models."""
     if path.is_dir():
-        return (path / MANIFEST).exists() or all(is_hidden(entry.name) for entry in path.iterdir())
+        others = (each for each in path.iterdir() if each.suffix not in (".toml", ".model"))
+        return (path / MANIFEST).exists() or all(is_hidden(each.name) for each in others)
     return not path.exists()
 
 

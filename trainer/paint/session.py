@@ -144,6 +144,7 @@ class Session:
             },
             "teacher": {
                 "status": self.teacher.status,
+                "backlog": self.teacher.backlog,
                 "generation": generation,
                 "labelled": sum(each.generation == generation for each in labellings.values()),
             },

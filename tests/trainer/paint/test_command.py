@@ -95,6 +95,17 @@ def test_a_project_is_open_in_one_process_at_a_time(imported):
     assert result.exit_code == 1 and "open in another" in result.output
 
 
+def test_the_daemons_doubtful_frames_are_offered_as_they_come(start, footage, scene, tmp_path):
+    (doubtful := tmp_path / "doubtful").mkdir()
+    cv2.imwrite(str(doubtful / "dusk.jpg"), scene(20)[0] // 2)
+    app = start(tmp_path / "p", footage, doubtful)
+    before = {frame["caption"] for frame in app.settled()["frames"]}
+    cv2.imwrite(str(doubtful / "night.jpg"), scene(21)[0] // 5)
+    app.edit("footage/survey")
+    after = {frame["caption"] for frame in app.settled()["frames"]}
+    assert "dusk.jpg" in before and after - before == {"night.jpg"}
+
+
 def test_a_camera_is_collected_from_and_its_password_is_not_kept(start, scene, tmp_path):
     seeds = itertools.count()
 

@@ -80,6 +80,12 @@ class LiveTeacher:
             return "learning"
         return "ready" if self._fit.heads else "waiting"
 
+    @property
+    def backlog(self) -> int:
+        """How many painted frames the backbone has still to see."""
+        basis = self._cache and self._cache.basis
+        return len(self._strokes().masks.keys() - set(basis.tokens if basis else ()))
+
     def look_at(self, frame: str) -> None:
         """Put a frame first in the queue, as it is about to be painted."""
         self._looked_at = [frame]

@@ -42,6 +42,7 @@ export function classesPanel() {
     label,
     h("kbd.push", key),
   ))));
+  watch(({ frame, server }) => frame !== null && !server.setup.classes.length, (isFirstThing) => isFirstThing && setTimeout(() => field.focus()));
   return h(
     "div.side",
     h("section.stack", h("h3", "Classes"), list, h("form.joined", { onsubmit }, field, h("button", { "aria-label": "Add the class" }, icon("plus")))),

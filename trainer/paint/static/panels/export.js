@@ -171,5 +171,6 @@ function runningCard({ model, config, serve, send }, isBehind) {
     command("1. Start the daemon. It prints the address of its live page.", serve),
     command("2. In a second terminal, send it the camera's frames.", send),
     h("small", "A daemon that is running already takes up the new files when it gets SIGHUP."),
+    h("small", "To improve the model later, set ", h("code", "keep_doubtful = 50"), " for the camera, and open the frames that the daemon keeps as footage here."),
   ];
 }

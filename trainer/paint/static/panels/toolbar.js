@@ -68,6 +68,8 @@ function advice({ server, step, tool, corners, drawingZone, zone }) {
   if (bare) return [`Choose “${bare.name}”, and paint a stroke or two on it.`];
   if (classes.length < 2) return ["Add a second class for what else is in the picture, and paint that too."];
   if (server.teacher.status === "starting") return ["The teacher is loading; the first time, it downloads 88 MB. Paint on meanwhile."];
+  if (server.teacher.status === "failed") return ["There is no prediction, but strokes are saved, and the preset default needs no teacher."];
+  if (server.teacher.backlog > 1) return [`The teacher has ${server.teacher.backlog} painted frames still to read. Paint on meanwhile.`];
   const done = server.frames.filter(({ strokes }) => strokes !== null).length, next = nextToPaint() ? ["Next frame"] : [];
   if (done >= ENOUGH_FRAMES) return [`${counted(done, "frame")} painted. If the least sure ones look right too, go on.`, ...next, "Draw zones"];
   return [`Paint where the tint is wrong or hatched. ${counted(done, "frame")} painted; aim for ${ENOUGH_FRAMES} or more.`, ...next];
