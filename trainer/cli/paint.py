@@ -134,12 +134,10 @@ def _remember(project: "Project", paths: Sequence[Path], config: Path | None, ca
     ]:
         raise InputError(f"{unstorable[0]}: the path is not valid UTF-8; give its folder, or rename it")
     setup = validate(Setup, dict(manifest.setup) | {"camera": camera or manifest.setup.camera})
-    is_same_table = (config_name, setup.camera) == (manifest.config, manifest.setup.camera)
     project.update(
         setup=setup,
         footage=tuple(dict.fromkeys([*manifest.footage, *(str(path.resolve()) for path in paths)])),
         config=config_name,
-        in_config=manifest.in_config if is_same_table else {},
     )
     if gone := [path for path in manifest.footage if not Path(path).exists()]:
         say([f"Note: footage from last time is not there now: {', '.join(gone[:3])}"])

@@ -136,6 +136,14 @@ class Footage:
             self._thumbnails[frame] = thumbnail(self.small(frame))
         return self._thumbnails[frame]
 
+    def is_in_project(self, point: str) -> bool:
+        """Whether a point is one of the project's frames, or looks the same as one."""
+        frames = [frame for frame in self._project.manifest.frames if frame in self._small]
+        return any(
+            cv2.norm(self.thumbnail(point), self.thumbnail(frame), cv2.NORM_INF) < _SAME_PICTURE
+            for frame in frames
+        )
+
     def keep(self, frame: str | Point) -> None:
         """Make a point one of the project's frames."""
         if isinstance(frame, Point):
@@ -225,14 +233,10 @@ class Footage:
             thumbnails = [self.thumbnail(point.id) for point in read]
             for index in most_varied(thumbnails, count):
                 has_room = len(self._project.manifest.frames) < MOST_FRAMES
-                if has_room and not self._has_one_like(thumbnails[index]):
+                if has_room and not self.is_in_project(read[index].id):
                     self.keep(read[index])
             newest = max(point.arrived for point in new)
             self._project.update(offered=self._project.manifest.offered | {name: newest})
-
-    def _has_one_like(self, small: U8) -> bool:
-        own = [self.thumbnail(frame) for frame in self._project.manifest.frames if frame in self._small]
-        return any(cv2.absdiff(each, small).max() < _SAME_PICTURE for each in own)
 
     def _point(self, frame: str) -> Point:
         if frame not in self._known and not self._surveyed:  # a page from before a restart will try again

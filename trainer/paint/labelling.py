@@ -36,8 +36,20 @@ def _palette(classes: Sequence[PaintedClass]) -> U8:
 
 
 def strokes_png(values: U8, classes: Sequence[PaintedClass]) -> bytes:
-    """A mask in its classes' colours."""
-    image, buffer = Image.fromarray(values), io.BytesIO()
+    """A mask in its classes' colours. Wide areas are outlined and dotted, so the picture shows."""
+    width = values.shape[1]
+    wide, rim, spacing = width // 48 + 1, width // 300 + 1, width // 70 + 3  # pixels
+
+    def square(reach: int) -> U8:
+        return np.ones((2 * max(reach, 0) + 1,) * 2, np.uint8)
+
+    cores = cv2.erode((values != NO_LABEL).view(np.uint8), square(wide))
+    hidden = np.asarray(cv2.dilate(cores, square(wide - rim)), np.uint8)
+    hidden[cv2.morphologyEx(values, cv2.MORPH_GRADIENT, square(width // 2000 + 1)) > 0] = (
+        0  # classes' borders
+    )
+    hidden[np.ix_(*(np.arange(side) % spacing < rim for side in values.shape))] = 0
+    image, buffer = Image.fromarray(np.maximum(values, hidden * np.uint8(NO_LABEL))), io.BytesIO()
     image.putpalette(_palette(classes).tobytes(), "RGBA")
     image.save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()

@@ -42,8 +42,9 @@ class Mask(NamedTuple):
 
 class _Edit(NamedTuple):
     frame: str | None  # where to look, to see it
-    undo: Callable[[], None]
-    redo: Callable[[], None]
+    write: Callable[[Any], None]
+    before: object
+    after: object
 
 
 def encode_picture(bgr: U8) -> bytes:
@@ -64,7 +65,7 @@ class Project:
     def __init__(self, folder: Path, changes: Changes) -> None:
         """A folder without a manifest is an empty project, which the first edit writes."""
         self.folder, self._changes, self._lock = folder, changes, threading.RLock()
-        self._done, self._undone = deque[_Edit](maxlen=_UNDO_STEPS), list[_Edit]()
+        self._done, self._undone = deque[_Edit](maxlen=_UNDO_STEPS), deque[_Edit]()
         path = folder / painted.MANIFEST
         self.manifest = painted.read_manifest(File(str(path), path)) if path.exists() else Manifest()
         self.masks = {
@@ -119,6 +120,8 @@ class Project:
         """Change some of the manifest's keys, with no undo."""
         with self._lock:
             manifest = self.manifest.model_copy(update=keys)
+            if (manifest.config, manifest.setup.camera) != (self.manifest.config, self.setup.camera):
+                manifest = manifest.model_copy(update={"in_config": {}})  # that was another camera's table
             used = [value + 1 for each in manifest.setup.classes for value in each.values]
             manifest = manifest.model_copy(update={"next_value": max([manifest.next_value, *used])})
             save(self.folder / painted.MANIFEST, manifest.model_dump_json(indent=1).encode())
@@ -172,27 +175,26 @@ class Project:
 
     def undo(self) -> str | None:
         """Take back the last edit. Returns its frame, if it has one."""
-        with self._lock:
-            if not self._done:
-                return None
-            self._done[-1].undo()
-            self._undone.append(self._done.pop())
-            self._changes.announce()
-            return self._undone[-1].frame
+        return self._reverse(self._done, self._undone)
 
     def redo(self) -> str | None:
         """Repeat the last edit that was taken back. Returns its frame, if it has one."""
+        return self._reverse(self._undone, self._done)
+
+    def _reverse(self, source: deque[_Edit], target: deque[_Edit]) -> str | None:
         with self._lock:
-            if not self._undone:
+            if not source:
                 return None
-            self._undone[-1].redo()
-            self._done.append(self._undone.pop())
+            frame, write, before, after = source[-1]
+            write(before)
+            source.pop()
+            target.append(_Edit(frame, write, after, before))
             self._changes.announce()
-            return self._done[-1].frame
+            return frame
 
     def _do(self, frame: str | None, write: Callable[[Any], None], before: object, after: object) -> None:
         write(after)
-        self._done.append(_Edit(frame, partial(write, before), partial(write, after)))
+        self._done.append(_Edit(frame, write, before, after))
         self._undone.clear()
         self._changes.announce()
 

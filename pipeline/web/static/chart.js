@@ -4,7 +4,7 @@ import { fill, h, svg, swatch } from "./dom.js";
 import { percent, withMargin } from "./words.js";
 
 const LEFT = 40, RIGHT = 10, TOP = 8, AXIS = 18, LANE = 8; // pixels
-const TICK_SPACING = 130;
+const TICK_SPACING = 130, TICK_SPACING_PER_LETTER = 11; // the first and last labels are not centred
 const MOST_DOTS = 40;
 
 export class TimeChart {
@@ -70,7 +70,8 @@ export class TimeChart {
     const x = (at) => LEFT + (right - LEFT) * (last > first ? clamp((at - first) / (last - first)) : 0.5);
     const y = (value) => bottom - (bottom - TOP) * clamp(value / top);
     const across = (kind, value) => svg(`line.${kind}`, { x1: LEFT, x2: right, y1: y(value), y2: y(value) });
-    const ticks = last > first ? Math.max(1, Math.floor((right - LEFT) / TICK_SPACING)) : 0;
+    const spacing = Math.max(TICK_SPACING, TICK_SPACING_PER_LETTER * this.formatX(last).length);
+    const ticks = last > first ? Math.max(1, Math.floor((right - LEFT) / spacing)) : 0;
     this.x = x;
     this.hoverLine.setAttribute("y2", bottom);
     fill(

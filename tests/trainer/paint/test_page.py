@@ -93,7 +93,7 @@ def test_from_no_footage_to_a_daemon_whose_rule_fires(start, visit, footage, sce
     button(page, "Add a rule").click()
     page.get_by_label("Hold of rule 1", exact=True).fill("0")
     page.keyboard.press("Tab")
-    expect(page.locator(".timeline .badge").first).to_have_text("sky: on 1 time, 100% of the footage")
+    expect(page.locator(".timeline .badge").first).to_have_text("sky: on once, 100% of the footage")
     chart = page.locator(".chart")
     chart.click(position={"x": chart.bounding_box()["width"] - 12, "y": 40})
     expect(page.locator(".toolbar .caption")).to_have_text("2024-05-01 11:00:00")
@@ -178,6 +178,18 @@ def test_tools_and_classes(start, visit, project):
     app.until(lambda state: 0 in state["frames"][0]["values"])
     assert np.argwhere(mask(project) == 0).mean(axis=0) == pytest.approx([60, 112], abs=3)
 
+    # Once a pen has painted, a finger no longer does.
+    page.keyboard.press("f")
+    page.keyboard.press("3")
+    for kind in ("mousePressed", "mouseReleased"):
+        x, y = on_screen(page, 0.1, 0.1)
+        touch.send(
+            "Input.dispatchMouseEvent", {"type": kind, "x": x, "y": y, "button": "left", "pointerType": "pen"}
+        )
+    page.touchscreen.tap(*on_screen(page, 0.1, 0.9))
+    saved(page)
+    assert mask(project)[[12, 108], 16].tolist() == [2, 255]
+
     button(page, "Edit brick").click()
     page.get_by_label("Name", exact=True).fill("GRASS")
     button(page, "Save").click()
@@ -188,7 +200,7 @@ def test_tools_and_classes(start, visit, project):
     page.get_by_label("Merge into").select_option(label="brick")
     expect(button(page, "grass")).to_have_count(0)
     dataset = load_dataset(project.folder)
-    assert dataset.classes == ["sky", "brick"] and dataset.pixels()[1] == (mask(project) == 1).sum()
+    assert dataset.classes == ["sky", "brick"] and dataset.pixels()[1] == np.isin(mask(project), (1, 2)).sum()
 
 
 def test_no_stroke_is_lost_to_a_second_tab_a_full_disk_a_reload_or_a_kill(start, visit, project):
@@ -213,15 +225,19 @@ def test_no_stroke_is_lost_to_a_second_tab_a_full_disk_a_reload_or_a_kill(start,
     assert mask(project)[[12, 36, 60, 84, 108], 80].tolist() == [0, 0, 0, 0, 255]
 
 
-def test_any_moment_of_a_video_can_be_added(start, visit, tmp_path):
+def test_any_moment_of_a_dropped_video_can_be_added(start, visit, tmp_path):
     video = cv2.VideoWriter(
         str(path := tmp_path / "clip.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (160, 120)
     )
     for number in range(40):
         video.write(np.full((120, 160, 3), 6 * number, np.uint8))
     video.release()
-    app = start(tmp_path / "p", path)
-    page = visit(app)
+    page = visit(start(tmp_path / "p"))
+    expect(page.locator(".dropzone")).to_be_visible()
+    dropped = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    browser = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 300, "data": dropped})
     button(page, "Find a moment").click()
     expect(page.locator("output")).to_have_text("0:00:00.0")
     for step in ("+1 s", "+1 s", "−0.1 s"):

@@ -1,3 +1,4 @@
+import io
 import json
 import resource
 import signal
@@ -5,12 +6,14 @@ import zipfile
 
 import numpy as np
 import pytest
+from PIL import Image
 from pydantic import ValidationError
 
 from textond.pipeline.errors import InputError
 from textond.trainer.datasets import load_dataset
 from textond.trainer.datasets.formats.painted import MANIFEST, Setup
 from textond.trainer.paint.changes import Changes
+from textond.trainer.paint.labelling import strokes_png
 from textond.trainer.paint.project import Outdated, Project
 from textond.trainer.paint.strokes import Stroke
 
@@ -89,6 +92,20 @@ def test_an_edit_of_an_older_setup_is_refused(project):
     with pytest.raises(Outdated):
         project.edit_setup(Setup(), tag)
     assert len(project.setup.classes) == 1
+
+
+def test_what_was_seen_of_one_cameras_table_is_not_held_against_another(project):
+    project.update(in_config={"zones": {"drive": [[0, 0], [1, 0], [1, 1]]}})
+    project.edit_setup(Setup(camera="roof"), project.setup_tag)
+    assert project.manifest.in_config == {}
+
+
+def test_strokes_are_drawn_solid_and_wide_areas_let_the_picture_through(project):
+    values = np.full((360, 640), 255, np.uint8)
+    values[20:32], values[100:300] = 0, 1
+    drawn = np.array(Image.open(io.BytesIO(strokes_png(values, project.setup.classes))).convert("RGBA"))
+    assert (drawn[20:32] == (0, 0, 255, 255)).all() and (drawn[[100, 299]] == (0, 255, 0, 255)).all()
+    assert 0.02 < (drawn[110:290, :, 3] > 0).mean() < 0.15 and not drawn[values == 255, 3].any()
 
 
 def test_a_write_that_fails_halfway_changes_nothing(striped):

@@ -52,7 +52,6 @@ class Exporter:
             if self.job["phase"] in ("training", "installing"):
                 raise Outdated("an export is running already")
             self.take_in_config()
-            # Collected and dropped footage lies in the project, whose masks training passes over.
             footage = self._footage.paths() if with_footage and self._footage.points else []
             order = training.Order(self._project.folder, options, footage, self.model(), self._footage.points)
             context = multiprocessing.get_context("spawn")
@@ -155,6 +154,9 @@ class Exporter:
         save(path, model)
         self._write_config(path)
         candidate.unlink()
+        (self._project.folder / training.CHECKPOINT).unlink(
+            missing_ok=True
+        )  # until now, it could save a retraining
 
     def _check_rules(self, classes: tuple[str, ...]) -> None:
         for rule in self._project.setup.rules:

@@ -13,7 +13,7 @@ from textond.trainer.paint.changes import Changes
 from textond.trainer.paint.footage import Point
 from textond.trainer.paint.project import Project, save
 
-CANDIDATE, _CHECKPOINT = ".new.model", ".new.checkpoint"  # in the project
+CANDIDATE, CHECKPOINT = ".new.model", ".new.checkpoint"  # in the project
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,8 @@ def _train(order: Order, pipe: Connection) -> dict[str, Any]:
         pipe.send(("progress", {"stage": stage, "done": done, "total": total}))
 
     dataset = with_validation(load_dataset(order.project), order.options.seed)
-    model = train(dataset, order.options, order.project / _CHECKPOINT, progress, order.footage)
+    model = train(dataset, order.options, order.project / CHECKPOINT, progress, order.footage)
     save(order.project / CANDIDATE, model)
-    (order.project / _CHECKPOINT).unlink(missing_ok=True)
     new = Segmenter.from_bytes(model)
     result: dict[str, Any] = {"verdict": asdict(verdict(new.info)), "bytes": len(model)}
     if order.old_model:

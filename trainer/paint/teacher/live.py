@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Status = Literal["starting", "failed", "waiting", "learning", "ready"]
 _TOPIC = "The prediction is off"
+_NEIGHBOURS = 0.04  # of the timeline, to each side of a point
 _NEWS_EVERY = 0.4  # seconds, while frames are labelled in the background
 _HEAD_START = 0.08  # seconds for the page to fetch the frame on its screen, before the others are labelled
 
@@ -105,19 +106,21 @@ class LiveTeacher:
         return known
 
     def least_sure(self, count: int) -> list[str]:
-        """The unpainted points with the most doubt, no two of them alike."""
-        labellings, frames = dict(self.labellings), self._project.manifest.frames
-        points = [
-            point.id for point in self._footage.points if point.id in labellings and point.id not in frames
-        ]
-        ranked = sorted(points, key=lambda point: -labellings[point].margin)
-        if not ranked:
+        """The points with the most doubt that are not frames yet, no two of them alike or close in time."""
+        labellings, points = dict(self.labellings), [point.id for point in self._footage.points]
+        is_left = np.array(
+            [each in labellings and each not in self._project.manifest.frames for each in points]
+        )
+        if not is_left.any():
             return []
-        rows, chosen = fingerprints([self._footage.thumbnail(point) for point in ranked]), list[str]()
-        is_left = np.ones(len(ranked), bool)
+        doubt = np.array([labellings[each].margin if each in labellings else 0 for each in points])
+        rows, chosen = fingerprints([self._footage.thumbnail(each) for each in points]), list[str]()
         while is_left.any() and len(chosen) < count:
-            chosen.append(ranked[first := int(is_left.argmax())])
-            is_left &= distance_to_nearest(rows, rows[first : first + 1]) > NEAR_DUPLICATE
+            worst = int(np.where(is_left, doubt, -1).argmax())
+            if not self._footage.is_in_project(points[worst]):
+                chosen.append(points[worst])
+            is_left &= distance_to_nearest(rows, rows[worst : worst + 1]) > NEAR_DUPLICATE
+            is_left &= abs(np.arange(len(points)) - worst) > _NEIGHBOURS * len(points)
         return chosen
 
     def _strokes(self) -> _Strokes:
@@ -143,6 +146,8 @@ class LiveTeacher:
         if len(cache.basis.tokens if cache.basis else ()) > 2 * len(queue):
             cache.keep_only(queue)
             self.labellings = {frame: own for frame, own in dict(self.labellings).items() if frame in queue}
+        if self.status == "learning" and cache.basis and not self.backlog:
+            queue = self._looked_at  # leave the cores to the stroke and to the browser
         for frame in queue:
             if cache.basis is None or frame not in cache.basis.tokens:
                 try:

@@ -115,6 +115,7 @@ function verdictCard({ status, headline, measurement, advice }) {
     h("div.row", h("h2", "Verdict"), h(`span.badge.${tone}`, word)),
     h(`p.notice.${tone}`, byCaption(headline)),
     measurement && h("p", byCaption(measurement)),
+    measurement && h("small", "Only painted pixels are measured. Where strokes keep clear of borders, whole frames may be further off."),
     h("ul.advice", Object.entries(advice).map(([kind, text]) => h("li", ADVICE[kind] ?? byCaption(text).replace("those that trainer suggest picks", "the least sure ones")))),
     advice.label && h("div", h("button", { onclick: () => set({ step: "paint" }) }, "Paint more")),
   );

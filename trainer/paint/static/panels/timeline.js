@@ -10,7 +10,7 @@ import { source } from "../stage/layers.js";
 
 const REST_MS = 300; // between requests, while labels keep coming
 const BANDS = {
-  teacher: "Bands show doubt; an export measures true margins.",
+  teacher: "Bands show doubt; an exported model has margins.",
   model: "Bands are the exported model's margins.",
 };
 
@@ -18,7 +18,7 @@ export function timelinePanel() {
   let data = null;
   const formatX = (x) => {
     const caption = data.points[Math.round(x)]?.caption ?? "";
-    return store.server.footage.files === 1 ? caption.split(" · ")[0] : caption.slice(0, 19);
+    return store.server.footage.files === 1 ? caption.split(" · ")[0] : caption.replace(/\.\w+$/, "").slice(0, 24);
   };
   const chart = new TimeChart({ label: "Shares through the footage", formatX, onPick: (index) => open(data.points[index]) });
   const controls = h("div.row"), legend = h("div.row.legend"), notes = h("div.row.legend"), empty = h("p.empty.faint");
@@ -33,13 +33,16 @@ export function timelinePanel() {
     const here = points.findIndex(({ id }) => id === store.frame), margins = points.map(({ areas }) => areas[area].margin);
     const series = classes.map(({ name, colour }, index) => ({ name, colour, margins, values: points.map(({ areas }) => areas[area].shares[index]) }));
     const own = rules.map((rule, index) => ({ ...rule, index })).filter(({ zone }) => zone === (zones[area - 1]?.name ?? null));
-    const spells = own.map(({ index }) => runs(points.map(({ states }) => states[index] === "on")));
+    const spells = (rule, state) => runs(points.map(({ states }) => states[rule.index] === state));
+    const spans = (state, tone, words) => own.flatMap((rule, lane) => spells(rule, state).map(
+      ([from, to]) => ({ from: from - 0.5, to: to + 0.5, lane, tone, label: `Rule ${rule.name} ${words}` }),
+    ));
     const summed = own.filter((rule) => rule.classes.length > 1 || rule.out_of.length);
     const doubtful = points.flatMap(({ warning }, x) => (warning ? [{ x, label: `Doubtful: ${warning}`, tone: "warn" }] : []));
     chart.show({
       xs: points.map((_, index) => index),
       series: [...series, ...summed.map(({ name, index }) => ({ name: `rule ${name}`, colour: "var(--ink)", values: points.map(({ values }) => values[index]) }))],
-      spans: own.flatMap(({ name }, lane) => spells[lane].map(([from, to]) => ({ from: from - 0.5, to: to + 0.5, lane, tone: "bad", label: `Rule ${name} is on` }))),
+      spans: [...spans("on", "bad", "is on"), ...spans("unknown", "warn", "is unknown until a reading has lasted for its hold time")],
       moments: doubtful,
       levels: own.map((rule) => rule.above ?? rule.below),
       cursor: here < 0 ? null : here,
@@ -47,9 +50,10 @@ export function timelinePanel() {
     fill(legend, series.map(({ name, colour, values }) => h("span", swatch(colour), ` ${name} `, here >= 0 && h("strong", withMargin(values[here], margins[here])))));
     return fill(
       notes,
-      own.map(({ name, index }, lane) => {
+      own.map((rule) => {
+        const { name, index } = rule, times = spells(rule, "on").length;
         const share = points.filter(({ states }) => states[index] === "on").length / points.length;
-        return h(`span.badge${share ? ".bad" : ""}`, share ? `${name}: on ${counted(spells[lane].length, "time")}, ${percent(share)} of the footage` : `${name}: never on`);
+        return h(`span.badge${share ? ".bad" : ""}`, share ? `${name}: on ${times === 1 ? "once" : `${times} times`}, ${percent(share)} of the footage` : `${name}: never on`);
       }),
       doubtful.length > 0 && h("span.badge.warn", counted(doubtful.length, "doubtful moment")),
       points.length < data.total && h("small.row", h("i.spinner"), `${points.length} of ${data.total} moments`),

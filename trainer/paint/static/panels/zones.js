@@ -88,10 +88,10 @@ function ruleCard(rule, index) {
       "On when",
       menu(label("Class"), [...watched, ...classes.map(({ name }) => [name, name])], watched.length ? null : rule.classes[0], (name) => name && setClasses([name], rule.out_of)),
       "is",
+      menu(label("Direction"), [["above", "over"], ["below", "under"]], sideOf(rule), (to) => change((now) => ({ above: null, below: null, clear: null, [to]: now[sideOf(now)] }))),
     ),
     h(
       "div.row",
-      menu(label("Direction"), [["above", "over"], ["below", "under"]], sideOf(rule), (to) => change((now) => ({ above: null, below: null, clear: null, [to]: now[sideOf(now)] }))),
       number("Threshold", inPercent(rule[sideOf(rule)]), { min: 0.01, max: 99.99 }, (points) => change((now) => ({ [sideOf(now)]: asShare(points), clear: null }))),
       "% of",
       menu(label("Zone"), [[null, "the frame"], ...zones.map(({ name }) => [name, name])], rule.zone, (zone) => change({ zone })),

@@ -26,6 +26,7 @@ export function drawStroke(context, viewport, { shape, points, value, width }) {
   context.globalCompositeOperation = value === ERASED ? "destination-out" : "source-over";
   Object.assign(context, { strokeStyle: colour, fillStyle: colour, lineWidth: width * viewport.box[2] });
   trace(context, points.map((point) => viewport.toScreen(point)), shape === "polygon");
+  context.globalAlpha = shape === "polygon" && value !== ERASED ? 0.4 : 1; // it is about to become dots
   if (shape === "polygon") context.fill("evenodd");
   else context.stroke();
 }
