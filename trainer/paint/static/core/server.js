@@ -12,7 +12,7 @@ export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resol
 export async function request(path, options = {}) {
   const headers = { "X-Project": store.server?.key ?? "" };
   const response = await fetch(`api/${path}`, { headers, ...options }).catch(() => {
-    throw new Error("the app does not answer");
+    throw Object.assign(new Error("the app does not answer"), { isOffline: true });
   });
   if (response.ok) return response;
   const { error = `the app failed (${response.status}); see its terminal` } = await response.json().catch(() => ({}));
@@ -32,7 +32,10 @@ export function oneAtATime(work) {
     running = true;
     while (again) {
       again = false;
-      await work().catch((error) => error.status && toast(error.message, "bad"));
+      await work().catch((error) => {
+        if (error.status) toast(error.message, "bad");
+        else if (!error.isOffline) reportError(error); // the header shows that the app is offline
+      });
     }
     running = false;
   };
