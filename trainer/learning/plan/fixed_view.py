@@ -18,6 +18,7 @@ _LEAST_LIKENESS = (0.05, 0.2)  # its bounds
 _UNLIKE = 24.0  # colour distance from the labelled places
 # A classless place may look this much dimmer or brighter than it did in training, give or take some levels.
 _DIMMER, _BRIGHTER, _TOLERANCE = 0.6, 1.3, 12
+_RIM = 9  # places across
 _LEAST_AREA = 0.02  # of the view, for a classless part
 
 
@@ -65,12 +66,17 @@ def _classless_colours(labelled: Sequence[Picture], colours: U8) -> tuple[U8, U8
     unlike[candidates] = np.isinf(distances[..., 0]).mean(axis=0) > 0.5
     solid = cv2.morphologyEx(unlike, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     _, parts, statistics, _ = cv2.connectedComponentsWithStats(solid)
-    classless = (
-        (statistics[:, cv2.CC_STAT_AREA] >= _LEAST_AREA * solid.size)[np.asarray(parts, np.intp)]
-        & (solid > 0)
-    )[..., None]
-    darkest = np.clip(_DIMMER * colours.min(axis=0) - _TOLERANCE, 0, 255)
-    lightest = np.clip(_BRIGHTER * colours.max(axis=0) + _TOLERANCE, 0, 255)
-    return np.where(classless, darkest, 255).astype(np.uint8), np.where(classless, lightest, 0).astype(
-        np.uint8
-    )
+    large = statistics[:, cv2.CC_STAT_AREA] >= _LEAST_AREA * solid.size
+    classless = large[np.asarray(parts, np.intp)] & (solid > 0)
+    darkest, lightest = np.full((*VIEW_SHAPE, 3), 255, np.uint8), np.zeros((*VIEW_SHAPE, 3), np.uint8)
+    if classless.any():
+        low, high = np.quantile(colours[:, classless], [0.02, 0.98], axis=0)
+        # A lens's rim is dark in some pictures and not in others. It counts while it looks like the rest.
+        rim = (cv2.dilate(classless.view(np.uint8), np.ones((_RIM, _RIM), np.uint8)) > 0) & candidates
+        for bounds, values in (
+            (darkest, _DIMMER * low - _TOLERANCE),
+            (lightest, _BRIGHTER * high + _TOLERANCE),
+        ):
+            bounds[rim] = np.median(values, axis=0).clip(0, 255)
+            bounds[classless] = values.clip(0, 255)
+    return darkest, lightest
