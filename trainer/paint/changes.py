@@ -30,8 +30,12 @@ class Changes:
 
     def wait(self, seen: int, timeout: float | None = None) -> None:
         """Return once the revision is not `seen`."""
+        self.wait_for(lambda: self.revision != seen, timeout)
+
+    def wait_for(self, condition: Callable[[], bool], timeout: float | None = None) -> None:
+        """Return once a change has made `condition` true."""
         with self._condition:
-            self._condition.wait_for(lambda: self.revision != seen or self.closed, timeout)
+            self._condition.wait_for(lambda: self.closed or condition(), timeout)
 
     def report(self, topic: str, message: str | None) -> None:
         """Show a problem until its topic gets another message, or None."""

@@ -26,7 +26,7 @@ Status = Literal["starting", "failed", "waiting", "learning", "ready"]
 _TOPIC = "The prediction is off"
 _NEIGHBOURS = 0.04  # of the timeline, to each side of a point
 _NEWS_EVERY = 0.4  # seconds, while frames are labelled in the background
-_HEAD_START = 0.08  # seconds for the page to fetch the frame on its screen, before the others are labelled
+_HEAD_START = 0.2  # seconds for the page to fetch the frame on its screen, before the others are labelled
 
 
 class _Strokes(NamedTuple):
@@ -55,7 +55,7 @@ class LiveTeacher:
         self._fitter: HeadFitter | None = None
         self._failure: InputError | None = None
         self._fit, self._announced = _Fit(None), 0.0
-        self._has_imported = self._is_warm = False
+        self._has_imported = self._is_warm = self._is_showing = False
         self._unreadable: set[str] = set()
         self._looked_at: list[str] = []
         self.labellings: dict[str, Labelling] = {}
@@ -146,7 +146,7 @@ class LiveTeacher:
         if len(cache.basis.tokens if cache.basis else ()) > 2 * len(queue):
             cache.keep_only(queue)
             self.labellings = {frame: own for frame, own in dict(self.labellings).items() if frame in queue}
-        if self.status == "learning" and cache.basis and not self.backlog:
+        if (self.status == "learning" or self._is_showing) and cache.basis and not self.backlog:
             queue = self._looked_at  # leave the cores to the stroke and to the browser
         for frame in queue:
             if cache.basis is None or frame not in cache.basis.tokens:
@@ -199,11 +199,14 @@ class LiveTeacher:
                 return False
             heads = fitter.fit(strokes.masks, strokes.classes, lambda name: basis.tokens[name])
         values = np.array([each.values[0] for each in strokes.classes], np.uint8)
+        self._is_showing = True
         self._fit = _Fit(strokes.key, basis, heads, values, last.generation + 1)
         if heads is None:
             self.labellings = {}
         self._changes.announce()
-        time.sleep(_HEAD_START)
+        self._changes.wait_for(lambda: self.status == "learning", _HEAD_START)
+        self._is_showing = False
+        self._changes.announce()
         return True
 
     def _label_next(self) -> bool:

@@ -21,14 +21,16 @@ export class Layers {
       onChange();
     });
     // A saved stroke is drawn by the page until the server's picture of it has come.
-    let unsaved = [];
+    let unsaved = [], saved = 0;
     watch((all) => all.unsaved, (now) => {
-      this.fading.push(...unsaved.filter((each) => !now.includes(each)));
+      const gone = unsaved.filter((each) => !now.includes(each));
+      this.fading.push(...gone);
+      saved += gone.length;
       unsaved = now;
     });
     const colours = () => store.server.setup.classes.map(({ colour, values }) => [colour, values]);
     load((frame) => this.fetchPicture(frame), ({ frame, offline }) => [frame, offline && this.isStale]);
-    load((frame) => this.fetchStrokes(frame), (all) => [all.frame, currentFrame()?.strokes, all.unsaved.length, colours()]);
+    load((frame) => this.fetchStrokes(frame), (all) => [all.frame, currentFrame()?.strokes, saved, colours()]);
     load(fetchPrediction, ({ frame, server }) => [frame, source(), server.teacher.generation, colours()]);
   }
 
