@@ -36,23 +36,28 @@ def _palette(classes: Sequence[PaintedClass]) -> U8:
 
 
 def strokes_png(values: U8, classes: Sequence[PaintedClass]) -> bytes:
-    """A mask in its classes' colours. Wide areas are outlined and dotted, so the picture shows."""
+    """A mask in its classes' colours."""
+    image, buffer = Image.fromarray(_hollowed(values)), io.BytesIO()
+    image.putpalette(_palette(classes).tobytes(), "RGBA")
+    image.save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
+def _hollowed(values: U8) -> U8:
+    """Of wide painted areas, only a rim, dots and the borders between classes: the picture must show."""
     width = values.shape[1]
     wide, rim, spacing = width // 48 + 1, width // 300 + 1, width // 70 + 3  # pixels
 
     def square(reach: int) -> U8:
-        return np.ones((2 * max(reach, 0) + 1,) * 2, np.uint8)
+        return np.ones((2 * reach + 1,) * 2, np.uint8)
 
     cores = cv2.erode((values != NO_LABEL).view(np.uint8), square(wide))
+    if not cores.any():
+        return values
     hidden = np.asarray(cv2.dilate(cores, square(wide - rim)), np.uint8)
-    hidden[cv2.morphologyEx(values, cv2.MORPH_GRADIENT, square(width // 2000 + 1)) > 0] = (
-        0  # classes' borders
-    )
+    hidden[cv2.morphologyEx(values, cv2.MORPH_GRADIENT, square(width // 2000 + 1)) > 0] = 0
     hidden[np.ix_(*(np.arange(side) % spacing < rim for side in values.shape))] = 0
-    image, buffer = Image.fromarray(np.maximum(values, hidden * np.uint8(NO_LABEL))), io.BytesIO()
-    image.putpalette(_palette(classes).tobytes(), "RGBA")
-    image.save(buffer, "PNG", compress_level=1)
-    return buffer.getvalue()
+    return np.where(hidden, np.uint8(NO_LABEL), values)
 
 
 def tinted_jpeg(bgr: U8, values: U8 | None, classes: Sequence[PaintedClass], longest_side: int) -> bytes:
