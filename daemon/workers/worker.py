@@ -116,7 +116,7 @@ class Labeller:
         }
         if task.stream is None:
             return segmenter.segment(bgr, **options)
-        self._streams.budget.allow(task.teacher_share)
+        self._streams.budget.share = task.teacher_share
         return self._streams.get(camera, task.stream, segmenter).segment(bgr, **options)
 
 
