@@ -7,6 +7,7 @@ from textond.client import endpoints
 from textond.client.protocol import Fields
 from textond.daemon.cameras.latest import LabelledFrame
 from textond.daemon.cameras.state import reason_for
+from textond.daemon.config.addresses import to_connect
 from textond.daemon.snapshot import CameraSnapshot, Snapshot
 
 
@@ -95,7 +96,16 @@ def _send_command(snapshot: Snapshot, camera: CameraSnapshot | None) -> str:
         words += ["--camera", camera.name]
     if settings.path and (has_source or settings.curve):
         words += ["--config", str(settings.path)]
-    # With CURVE the endpoint has to come from the config, as the keys do.
-    if snapshot.frames_endpoint != endpoints.FRAMES and not (settings.path and settings.curve):
-        words += ["--frames", snapshot.frames_endpoint]
+    frames, requests = snapshot.frames_endpoint, _requests_endpoint(snapshot)
+    # With CURVE the endpoints have to come from the config, as the keys do.
+    if (frames, requests) != (endpoints.FRAMES, endpoints.REQUESTS) and not (
+        settings.path and settings.curve
+    ):
+        words += ["--frames", frames, *(["--requests", requests] if requests else [])]
     return shlex.join(words)
+
+
+def _requests_endpoint(snapshot: Snapshot) -> str | None:
+    """Where a sender learns what size of frame will do, unless the settings do not tell what is bound."""
+    endpoint = to_connect(snapshot.settings.config.sockets.requests)
+    return None if endpoint.endswith(":0") or "sockets.requests" in snapshot.restart_needed else endpoint

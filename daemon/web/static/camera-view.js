@@ -82,6 +82,7 @@ function rulePanel(rules, condition, still) {
       "li",
       h("div.title", h("b", rule.name), " ", h("span.badge", { class: state }, state)),
       h("p.faint", ruleInWords(rule), still && reading),
+      state === "unknown" && value !== null && h("small", `Unknown until readings have agreed for ${duration(rule.hold)}.`),
     );
   };
   return rules.length > 0 && h("section.panel.stack", h("h3", "Rules"), h("ul.rules.stack", rules.map(item)));

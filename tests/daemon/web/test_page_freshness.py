@@ -109,7 +109,8 @@ def test_an_empty_daemon_a_forgotten_camera_and_a_killed_worker(start, visit, fr
     daemon = start("[limits]\nforget_after = 0.3")
     page = visit(daemon)
     expect(page.locator(".empty")).to_contain_text("No camera has sent a frame yet")
-    expect(page.locator("pre")).to_have_text(f"textond send VIDEO --frames {daemon.address('frames')}")
+    sockets = f"--frames {daemon.address('frames')} --requests {daemon.address('requests')}"
+    expect(page.locator("pre")).to_have_text(f"textond send VIDEO {sockets}")
     daemon.sender("visitor").send(frame)
     expect(page.locator("main")).to_contain_text(
         re.compile("“visitor” .* was forgotten.*No camera is sending")

@@ -74,6 +74,7 @@ def test_each_trouble_has_its_true_cause(site, visit, segmenter, familiar, pictu
     expect(page.card("night").locator(".shares")).to_have_count(0)
     page.card("zebra").click()
     hint = ["textond", "send", "VIDEO", "--camera", "zebra", "--frames", site.address("frames")]
+    hint += ["--requests", site.address("requests")]
     expect(page.locator("pre")).to_have_text(shlex.join(hint))
     expect(page.get_by_text("Save frame")).to_be_hidden()
 
