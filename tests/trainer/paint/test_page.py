@@ -91,6 +91,7 @@ def test_from_no_footage_to_a_daemon_whose_rule_fires(start, visit, footage, sce
     page.keyboard.type(ZONE)
     page.keyboard.press("Enter")
     button(page, "Add a rule").click()
+    expect(page.locator(".timeline")).to_contain_text("amber: unknown until")
     page.get_by_label("Hold of rule 1", exact=True).fill("0")
     page.keyboard.press("Tab")
     expect(page.locator(".timeline .badge").first).to_have_text("sky: on once, 100% of the footage")
@@ -110,6 +111,7 @@ def test_from_no_footage_to_a_daemon_whose_rule_fires(start, visit, footage, sce
 
     serve, send = (shlex.split(text) for text in page.locator(".command pre").all_inner_texts())
     assert serve[:2] == ["textond", "serve"]
+    expect(page.get_by_text("This plays your footage once")).to_be_visible()
     with (
         LocalDaemon(*serve[2:], "--workers=1") as daemon,
         Client(daemon.wait_until_ready().address("requests")) as client,

@@ -99,15 +99,17 @@ class Exporter:
             own != manifest.in_config.get(kind, {}) for kind, own in entries_of(manifest.setup).items()
         )
 
-    def commands(self) -> dict[str, str]:
-        """What to type to run the camera."""
+    def commands(self) -> dict[str, str | bool]:
+        """What to type to run the camera, and whether that only plays recorded footage."""
         config, camera = self.config(), self._project.setup.camera
         flags = ["--config", str(config.path)]
         paths = [str(path) for path in self._footage.paths() if path != self._project.folder / COLLECTED]
-        source = [] if config.has_source else paths[:1] if paths and not self._address else ["CAMERA_ADDRESS"]
+        is_recorded = bool(paths) and not (config.has_source or self._address)
+        source = paths[:1] if is_recorded else [] if config.has_source else ["CAMERA_ADDRESS"]
         return {
             "serve": shlex.join(["textond", "serve", *flags]),
             "send": shlex.join(["textond", "send", *flags, f"--camera={camera}", *source]),
+            "is_recorded": is_recorded,
         }
 
     def _note(self, phase: str, **facts: Any) -> None:

@@ -158,7 +158,7 @@ function decisionCard(comparison) {
   );
 }
 
-function runningCard({ model, config, serve, send }, isBehind) {
+function runningCard({ model, config, serve, send, is_recorded: isRecorded }, isBehind) {
   const { phase, refusal, kept } = store.server.export.job;
   const command = (title, text) => h(
     "div.stack.command",
@@ -171,7 +171,12 @@ function runningCard({ model, config, serve, send }, isBehind) {
     h("dl", [["Model", model], ["Config", config], ["Old model", kept]].map(([name, path]) => path && [h("dt.faint", name), h("dd", h("code", path))])),
     command("1. Start the daemon. It prints the address of its live page.", serve),
     command("2. In a second terminal, send it the camera's frames.", send),
-    h("small", "A daemon that is running already takes up the new files when it gets SIGHUP."),
+    isRecorded && h(
+      "p.notice",
+      "This plays your footage once, and then the camera is silent. Add ", h("code", "--loop"), " to repeat it, or ", h("code", "--follow"),
+      " for a folder that the camera keeps filling. For a stream, put its address in place of the path.",
+    ),
+    h("small", "If the daemon is already running, it takes up the new files when it gets SIGHUP."),
     h("small", "To improve the model later, set ", h("code", "keep_doubtful = 50"), " for the camera, and open the frames that the daemon keeps as footage here."),
   ];
 }

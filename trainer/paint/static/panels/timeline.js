@@ -55,6 +55,7 @@ export function timelinePanel() {
         const share = points.filter(({ states }) => states[index] === "on").length / points.length;
         return h(`span.badge${share ? ".bad" : ""}`, share ? `${name}: on ${times === 1 ? "once" : `${times} times`}, ${percent(share)} of the footage` : `${name}: never on`);
       }),
+      own.some((rule) => spells(rule, "unknown").length) && h("span.badge.warn", "amber: unknown until readings agree for the hold time"),
       doubtful.length > 0 && h("span.badge.warn", counted(doubtful.length, "doubtful moment")),
       points.length < data.total && h("small.row", h("i.spinner"), `${points.length} of ${data.total} moments`),
       h("small.push", BANDS[source()]),

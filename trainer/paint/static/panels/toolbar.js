@@ -72,6 +72,7 @@ function advice({ server, step, tool, corners, drawingZone, zone }) {
   if (server.teacher.backlog > 1) return [`The teacher has ${server.teacher.backlog} painted frames still to read. Paint on meanwhile.`];
   const done = server.frames.filter(({ strokes }) => strokes !== null).length, next = nextToPaint() ? ["Next frame"] : [];
   if (done >= ENOUGH_FRAMES && !server.footage.files) return [`${counted(done, "frame")} painted. Add footage to see how the prediction does on others.`, ...next, "Draw zones"];
-  if (done >= ENOUGH_FRAMES) return [`${counted(done, "frame")} painted. If the least sure ones look right too, go on.`, ...next, "Draw zones"];
+  const toCheck = server.least_sure.length ? "the least sure ones look right too" : "the tint looks right on each";
+  if (done >= ENOUGH_FRAMES) return [`${counted(done, "frame")} painted. If ${toCheck}, go on.`, ...next, "Draw zones"];
   return [`Paint where the tint is wrong or hatched. ${counted(done, "frame")} painted; aim for ${ENOUGH_FRAMES} or more.`, ...next];
 }
