@@ -1,7 +1,6 @@
 """A frame at working size, on its grid, with the smaller copies that several stages share."""
 
 import copy
-from functools import lru_cache
 from typing import cast
 
 import cv2
@@ -55,7 +54,6 @@ def resize_labels(labels: U8, height: int, width: int) -> U8:
     return cast(U8, cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
-@lru_cache(maxsize=16)
 def _nearest_rows(rows: int, height: int) -> I64:
     numbers = np.arange(rows, dtype=np.int32)[:, None]
     return cv2.resize(numbers, (1, height), interpolation=cv2.INTER_NEAREST_EXACT)[:, 0].astype(np.int64)
