@@ -40,7 +40,7 @@ def test_the_python_examples_run(tiny_model, scene, tmp_path, monkeypatch, capsy
 def test_the_readme_trains_a_model(tiny_dataset, tmp_path):
     shutil.copytree(tiny_dataset, tmp_path / "labelled")
     (line,) = [
-        line for line in "".join(blocks("sh", "README.md")).splitlines() if line.startswith("trainer ")
+        line for line in "".join(blocks("sh", "README.md")).splitlines() if line.startswith("trainer export")
     ]
     program, *arguments = shlex.split(line, comments=True)
     quick = ["--set", "stumps=64", "--set", "pool_pictures=30"]
