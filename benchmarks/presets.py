@@ -190,6 +190,7 @@ def plot(results, models, title, path):
     figure.legend(loc="outside right center", frameon=False)
     axes.set(xscale="log", xlabel="Median time a frame, ms, one core", ylabel="Pixels right, %", title=title)
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("{x:g}")
     axes.margins(0.1)
     axes.grid(alpha=0.3, which="both")
     figure.savefig(path)
