@@ -1,8 +1,11 @@
 """A small synthetic data set and a model trained on it, shared by all the tests."""
 
+import shutil
+
 import cv2
 import numpy as np
 import pytest
+from network_cameras import Camera, Mjpeg, Rtsp
 
 CLASSES = ["sky", "grass", "brick"]
 QUICK = {"stumps": "192", "pools": "3", "pool_pictures": "60", "candidates": "1024"}
@@ -28,6 +31,43 @@ def make_scene(seed=0, height=120, width=160):
 @pytest.fixture(scope="session")
 def scene():
     return make_scene
+
+
+@pytest.fixture(scope="session")
+def frame(scene):
+    return scene(100, 96, 128)[0]
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of an installed program. Without it, the test is skipped."""
+
+    def program(name):
+        return (
+            shutil.which(name)
+            or shutil.which(name, path="/usr/sbin")
+            or pytest.skip(f"{name} is not installed")
+        )
+
+    return program
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    """Headless Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = program("chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+        yield launched
+
+
+@pytest.fixture(params=["http", "rtsp"])
+def network_camera(request, program, scene):
+    """A streaming camera, and its address."""
+    ffmpeg = program("ffmpeg") if request.param == "rtsp" else None
+    with Camera(Rtsp if ffmpeg else Mjpeg, scene()[0], ffmpeg) as camera:
+        yield camera, f"{request.param}://{camera.address}/live?token=hunter2"
 
 
 @pytest.fixture(scope="session")

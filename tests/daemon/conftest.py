@@ -164,11 +164,6 @@ def segmenter(tiny_model):
 
 
 @pytest.fixture(scope="session")
-def frame(scene):
-    return scene(100, 96, 128)[0]
-
-
-@pytest.fixture(scope="session")
 def familiar(scene):
     """Two new pictures from the camera that the model was trained for."""
     return [scene(seed)[0] for seed in (0, 1)]
@@ -225,20 +220,6 @@ def free_port():
             return listener.getsockname()[1]
 
     return free_port
-
-
-@pytest.fixture(scope="session")
-def program():
-    """The path of an installed program. Without it, the test is skipped."""
-
-    def program(name):
-        return (
-            shutil.which(name)
-            or shutil.which(name, path="/usr/sbin")
-            or pytest.skip(f"{name} is not installed")
-        )
-
-    return program
 
 
 @pytest.fixture(scope="session")

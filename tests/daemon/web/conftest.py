@@ -5,21 +5,14 @@ import base64
 import cv2
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    chromium = program("chromium")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+from playwright.sync_api import expect
 
 
 @pytest.fixture
 def visit(browser):
     """Opens a daemon's page. A script error, or a request to anywhere else, fails the test."""
     pages, faults = [], []
+    expect.set_options(timeout=30_000)
 
     def visit(daemon, fragment="", **options):
         page, address = browser.new_page(**options), daemon.address("http")

@@ -1,16 +1,14 @@
 """One short video, as many kinds of recorder would save it."""
 
-import shutil
 import subprocess
 
 import pytest
 
 
 @pytest.fixture(scope="session")
-def ffmpeg():
-    if not shutil.which("ffmpeg"):
-        pytest.skip("needs ffmpeg to make the videos")
-    return lambda *arguments: subprocess.run(["ffmpeg", "-v", "error", *arguments], check=True)
+def ffmpeg(program):
+    path = program("ffmpeg")
+    return lambda *arguments: subprocess.run([path, "-v", "error", *arguments], check=True)
 
 
 @pytest.fixture(scope="session")

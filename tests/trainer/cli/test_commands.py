@@ -139,18 +139,14 @@ def test_evaluate_names_what_it_cannot_find(labelled, tiny_model):
     assert "no term 'x'" in trainer("evaluate", tiny_model, folder, "--without", "x", status=1).output
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_stands_alone_in_a_browser(labelled, tiny_model, tmp_path):
-    from playwright.sync_api import sync_playwright
-
+def test_the_report_stands_alone_in_a_browser(browser, labelled, tiny_model, tmp_path):
     markup = "<img src=x>{{ 7 }}"
     folder = labelled(3, ("sky", "grass", markup))
     scores = as_json("evaluate", tiny_model, folder, "--report", tmp_path / "report.html")
     assert scores == as_json(
         "evaluate", tiny_model, folder
     )  # the ablation's way to the labels changes nothing
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with browser.new_page() as page:
         requested = []
         page.on("request", lambda request: requested.append(request.url))
         page.goto((tmp_path / "report.html").as_uri())

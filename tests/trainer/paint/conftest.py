@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 import cv2
 import httpx2
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from textond.trainer.datasets.formats.painted import Setup
 from textond.trainer.paint.changes import Changes
@@ -129,15 +128,6 @@ def project(scene, tmp_path):
     for seed, frame in enumerate("ab"):
         project.add_frame(frame, frame.upper(), scene(seed)[0])
     return project
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture

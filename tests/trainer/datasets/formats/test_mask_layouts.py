@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from colour_masks import COLOURS, LABELMAP, coloured
 from PIL import Image
 
 from textond.pipeline.errors import InputError
@@ -9,14 +10,6 @@ from textond.trainer.datasets import load_dataset
 from textond.trainer.datasets.class_list import voc_colour
 
 NAMES = "sky\ngrass\nbrick\n"
-COLOURS = [(10, 20, 200), (0, 160, 30), (190, 40, 40)]
-LABELMAP = "# label:color_rgb:parts:actions\nsky:10,20,200::\ngrass:0,160,30::\nbrick:190,40,40::\n"
-
-
-def coloured(labels, colours=COLOURS):
-    table = np.zeros((256, 3), np.uint8)
-    table[: len(colours)] = colours
-    return table[labels]
 
 
 @pytest.mark.parametrize("name", ["A.PNG", "a.bmp", "a.tif", "a.gif", "a_mask.png", "a.jpg.png"])

@@ -4,20 +4,12 @@ import io
 
 import numpy as np
 import pytest
+from colour_masks import COLOURS, LABELMAP, coloured
 from PIL import Image
 
 from textond.pipeline.errors import InputError
 from textond.trainer.datasets import Reading, load_dataset, survey_dataset
 from textond.trainer.datasets.class_list import voc_colour
-
-COLOURS = [(10, 20, 200), (0, 160, 30), (190, 40, 40)]
-LABELMAP = "# label:color_rgb:parts:actions\nsky:10,20,200::\ngrass:0,160,30::\nbrick:190,40,40::\n"
-
-
-def coloured(labels, colours=COLOURS):
-    table = np.zeros((256, 3), np.uint8)
-    table[: len(colours)] = colours
-    return table[labels]
 
 
 def with_palette(labels, colours):
