@@ -1,10 +1,11 @@
 """Supervisely: meta.json lists the classes, and ann/NAME.json holds the objects of the picture img/NAME."""
 
+import math
 import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import BaseModel, Field, PositiveInt
+from pydantic import BaseModel, Field, PositiveInt, field_validator
 
 from textond.trainer.datasets.class_list import Classes, ClassList, Entry, hex_colour, tidy
 from textond.trainer.datasets.dataset import Reading
@@ -19,7 +20,7 @@ from textond.trainer.datasets.formats.documents import (
     validate,
 )
 from textond.trainer.datasets.shapes.drawings import Markup, Shape, read_markups
-from textond.trainer.datasets.shapes.geometry import Bitmap, Box, Discs, Geometry, Line, Polygon
+from textond.trainer.datasets.shapes.geometry import Bitmap, Box, Discs, Geometry, Line, Polygon, box_corners
 
 _LARGEST_BITMAP = 64 << 20  # bytes of PNG
 
@@ -27,6 +28,20 @@ _LARGEST_BITMAP = 64 << 20  # bytes of PNG
 class _Points(BaseModel):
     exterior: list[tuple[Coordinate, Coordinate]] = []
     interior: list[list[tuple[Coordinate, Coordinate]]] = []
+
+    def geometry(self, kind: str | None, radians: float) -> Geometry | None:
+        match kind, self.exterior:
+            case "polygon" | "multipolygon", [_, _, _, *_]:
+                return Polygon(self.exterior, [hole for hole in self.interior if len(hole) >= 3])
+            case "rectangle", [_, _, *_]:
+                return Box(self.exterior)
+            case "oriented_bbox", [first, second]:
+                return Polygon(box_corners(*first, *second, math.degrees(radians)))
+            case "line", [_, _, *_]:
+                return Line(self.exterior)
+            case "point", _:
+                return Discs(self.exterior)
+        return None
 
 
 class _Bitmap(BaseModel):
@@ -44,23 +59,22 @@ class _Bitmap(BaseModel):
 class _Object(Record):
     label: Name = Field(alias="classTitle")
     kind: str | None = Field(None, alias="geometryType")  # early versions have it only in meta.json
-    points: _Points | None = None
+    points: _Points = _Points()
+    parts: list[_Points] = Field(default_factory=list)  # of a multipolygon
+    angle: Coordinate | None = None  # of an oriented box: radians, clockwise about its centre
     bitmap: _Bitmap | None = None
 
-    def geometry(self, kind_of_class: str | None) -> Geometry | None:
+    @field_validator("points", mode="before")
+    @classmethod
+    def _with_exterior(cls, value: Any) -> Any:
+        return {"exterior": value} if isinstance(value, list) else value or {}  # as an oriented box has them
+
+    def shapes(self, kind_of_class: str | None) -> list[Shape]:
         if self.bitmap:
-            return Bitmap(self.bitmap.png(), (int(self.bitmap.origin[0]), int(self.bitmap.origin[1])))
-        points = self.points or _Points()
-        match self.kind or kind_of_class:
-            case "polygon" if len(points.exterior) >= 3:
-                return Polygon(points.exterior, [hole for hole in points.interior if len(hole) >= 3])
-            case "rectangle" if len(points.exterior) >= 2:
-                return Box(points.exterior)
-            case "line" if len(points.exterior) >= 2:
-                return Line(points.exterior)
-            case "point":
-                return Discs(points.exterior)
-        return None
+            left, top = self.bitmap.origin
+            return [Shape(self.label, Bitmap(self.bitmap.png(), (int(left), int(top))))]
+        kind, parts = self.kind or kind_of_class, self.parts or [self.points]
+        return [Shape(self.label, part.geometry(kind, self.angle or 0)) for part in parts]
 
 
 class _Size(BaseModel):
@@ -106,7 +120,7 @@ def read(
 
     def markup(item: tuple[File, Document]) -> Markup:
         file, document = item
-        shapes = [Shape(shape.label, shape.geometry(kinds.get(shape.label))) for shape in document.objects]
+        shapes = [shape for each in document.objects for shape in each.shapes(kinds.get(each.label))]
         size = document.size.width, document.size.height
         return Markup(file, [file.folded.stem], shapes, size, "img")
 

@@ -106,7 +106,7 @@ class Area:
 
 @dataclass(frozen=True)
 class Bitmap:
-    """A small picture whose pixels, where they are neither black nor transparent, are the shape."""
+    """A small picture whose pixels, where `decode_stencil` finds them marked, are the shape."""
 
     png: bytes
     corner: tuple[int, int]
@@ -126,12 +126,12 @@ def polygon_runs(polygons: Sequence[F64], size: Size) -> Any:
 
 
 def decode_stencil(data: bytes) -> U8:
-    """A picture's grey levels, with 0 where it is transparent."""
+    """How strongly a picture marks each pixel: its opacity or, if all of it is opaque, its grey level."""
     try:
-        grey, alpha = open_image(data).convert("RGBA").convert("LA").split()
+        grey, alpha = map(np.asarray, open_image(data).convert("RGBA").convert("LA").split())
     except DECODE_ERRORS as error:
         raise InputError(f"the mask of a shape cannot be read: {error}") from None
-    return np.minimum(np.asarray(grey, np.uint8), np.asarray(alpha, np.uint8))
+    return grey if alpha.min() == 255 else alpha
 
 
 def paint_stencil(canvas: Image.Image, value: int, stencil: U8, corner: tuple[int, int] = (0, 0)) -> None:

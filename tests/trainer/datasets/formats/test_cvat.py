@@ -1,5 +1,7 @@
 """CVAT's XML."""
 
+import cv2
+import numpy as np
 import pytest
 
 from textond.pipeline.errors import InputError
@@ -34,6 +36,18 @@ def test_each_kind_of_shape(names_at, write, photo, shape, inside, outside):
     names = names_at(write({"images/Test/a.png": photo(), "annotations.xml": xml(shape)}))
     assert names[inside[::-1]] == "x" != names[outside[::-1]]
     assert (names == "sky").sum() == 600
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 100, 315])
+def test_an_ellipse_is_within_a_pixel_of_opencvs_as_in_cvats_own_masks(names_at, write, photo, degrees):
+    shape = f'<ellipse label="x" cx="30" cy="25" rx="13" ry="5" rotation="{degrees}"/>'
+    ours = names_at(write({"a.png": photo(), "annotations.xml": xml(shape)})) == "x"
+    theirs, around = (
+        cv2.ellipse(np.zeros((40, 60)), (30, 25), (13, 5), degrees, 0, 360, 1, -1),
+        np.ones((3, 3)),
+    )
+    assert (cv2.erode(theirs, around) <= ours).all()
+    assert (ours <= cv2.dilate(theirs, around)).all()
 
 
 def test_a_project_with_subsets(write, photo):
