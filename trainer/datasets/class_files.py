@@ -124,7 +124,7 @@ def _parse_table(lines: Lines) -> tuple[list[Entry], bool]:
     """The entries, and whether a column states their values."""
     # Spreadsheets separate by comma, semicolon or tab, depending on the country.
     delimiter = max(",;\t", key=lambda mark: sum(mark in line for _, line in lines))
-    table = csv.reader((line for _, line in lines), delimiter=delimiter, skipinitialspace=True)
+    table = csv.reader((f"{line}\n" for _, line in lines), delimiter=delimiter, skipinitialspace=True)
     try:
         rows = [(table.line_num, [tidy(cell) for cell in row]) for row in table if any(map(tidy, row))]
     except csv.Error as error:

@@ -13,6 +13,11 @@ from textond.trainer.datasets.files import fold
 
 IGNORED_NAMES = frozenset({"void", "__ignore__"})
 BACKGROUND_NAMES = frozenset({"background", "_background_", "__background__"})
+# Control characters other than spaces, soft hyphens, and marks of direction or of zero width. The joiners
+# U+200C and U+200D stay, as Persian and emoji need them.
+_INVISIBLE = re.compile(
+    r"(?!\s)[\0-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class ClassList:
 
 def tidy(name: str) -> str:
     """A name without the invisible differences that typing and pasting leave."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\u200b", "").replace("\ufeff", "").split())
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", name)).split())
 
 
 def class_key(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from colour_masks import coloured
 
 from textond.pipeline.errors import InputError
 from textond.trainer.datasets import load_dataset
@@ -16,6 +17,7 @@ NAMES = "sky\ngrass\nbrick\n"
         "sky\rgrass\rbrick\r",
         " sky \t\ngrass\u00a0\nbrick\n\n\n",
         "# my classes\nsky\ngrass\nbrick\nvoid\n",
+        "\u200esky\ngra\xadss\n\u202abrick\u202c\x1a",
         "2 brick\n0 sky\n1 grass\n",
     ],
 )
@@ -62,7 +64,12 @@ def test_ignored_names_take_no_id(labels_of, plain, truth):
     ],
 )
 def test_lists_of_colours(labels_of, write, photo, truth, name, text):
-    colours = np.array([(10, 20, 200), (0, 160, 30), (190, 40, 40)] + [(0, 0, 0)] * 253, np.uint8)
-    folder = write({"images/a.jpg": photo(), "masks/a.png": colours[truth], name: text})
+    folder = write({"images/a.jpg": photo(), "masks/a.png": coloured(truth), name: text})
     assert load_dataset(folder).classes == ["sky", "grass", "brick"]
     np.testing.assert_array_equal(labels_of(folder), truth)
+
+
+def test_a_line_break_in_a_cell_is_a_space(write, photo, truth):
+    table = 'Pixel Value,Class\n0,sky\n1,"wet\ngrass"\n2,brick\n'
+    folder = write({"images/a.jpg": photo(), "masks/a.png": truth, "_classes.csv": table})
+    assert load_dataset(folder).classes == ["sky", "wet grass", "brick"]
