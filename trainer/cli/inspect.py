@@ -8,13 +8,7 @@ import click
 
 from textond.pipeline.errors import InputError
 from textond.trainer.cli.outputs import Output
-from textond.trainer.cli.shared import (
-    EXISTING,
-    NEW_FILE,
-    json_option,
-    reading_options,
-    say,
-)
+from textond.trainer.cli.shared import EXISTING, NEW_FILE, json_option, reading_options, say
 
 if TYPE_CHECKING:
     from textond.trainer.datasets import Reading

@@ -6,13 +6,7 @@ from pathlib import Path
 import click
 
 from textond.pipeline.errors import InputError
-from textond.trainer.cli.shared import (
-    EXISTING,
-    EXISTING_FILE,
-    json_option,
-    say,
-    workers_option,
-)
+from textond.trainer.cli.shared import EXISTING, EXISTING_FILE, json_option, say, workers_option
 
 
 @click.command()

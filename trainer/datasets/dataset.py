@@ -27,11 +27,12 @@ class Reading:
     masks: str | None = None  # and that of their masks
 
 
-class Source(Protocol):
+class PictureSource(Protocol):
     """Where a picture's bytes are."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The file's path within the data set."""
 
     def read(self) -> bytes:
         """The picture as it is stored, not yet decoded."""
@@ -41,7 +42,8 @@ class Annotation(Protocol):
     """One picture's labels, in the form that the tool saved."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The path, within the data set, of the file that holds the labels."""
 
     @property
     def size(self) -> Size | None:
@@ -65,7 +67,7 @@ class Sample:
 
     name: str
     size: Size  # upright
-    picture: Source
+    picture: PictureSource
     annotation: Annotation
     pixels: I64 = field(repr=False)  # of the user's own labels, for each class
     thumbnail: U8 = field(repr=False)  # to find near-duplicates

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from textond.pipeline.errors import InputError
 from textond.pipeline.host.cores import usable_cores
-from textond.trainer.datasets.dataset import Annotation, Source
+from textond.trainer.datasets.dataset import Annotation, PictureSource
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,7 +28,7 @@ class ExifTurn(Enum):
 class Pair:
     """A picture and its labels, not yet checked against each other."""
 
-    picture: Source
+    picture: PictureSource
     annotation: Annotation
     split: str | None  # None where its place in the folders does not say
     exif_turn: ExifTurn = ExifTurn.UNKNOWN

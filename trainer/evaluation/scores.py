@@ -47,23 +47,28 @@ class Scores:
 
     @property
     def global_accuracy(self) -> float:
+        """Of all labelled pixels, those given the right class."""
         return float(100 * np.trace(self.matrix) / max(self.matrix.sum(), 1))
 
     @property
     def accuracy(self) -> F64:
+        """For each class, its pixels that were given it (recall)."""
         return self._correct_share_of(self.matrix.sum(axis=1))
 
     @property
     def iou(self) -> F64:
+        """For each class, the intersection over the union of its true and its predicted pixels."""
         predicted = self.matrix.sum(axis=0)[: len(self.matrix)]
         return self._correct_share_of(self.matrix.sum(axis=1) + predicted - self.matrix.diagonal())
 
     @property
     def class_average(self) -> float:
+        """The mean of `accuracy`."""
         return float(np.nanmean(self.accuracy)) if self.matrix.any() else 0.0
 
     @property
     def miou(self) -> float:
+        """The mean of `iou`."""
         return float(np.nanmean(self.iou)) if self.matrix.any() else 0.0
 
     def summary(self, classes: Sequence[str]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from textond.pipeline.arrays import NO_LABEL, U8
-from textond.pipeline.errors import InputError
+from textond.pipeline.frame import resize_labels
 from textond.pipeline.media.images import Colour
 from textond.pipeline.media.lettering import LINE_HEIGHT, text_width, write
 from textond.pipeline.media.overlay import INK, PAPER, legend, tint
@@ -33,7 +33,7 @@ def labels_for(small: U8, labels: U8) -> U8:
     if scale < 0.25:  # widen the marks, or thin strokes would fall between the pixels that are kept
         widened = cv2.erode(labels, np.ones((round(1 / scale),) * 2, np.uint8))
         labels = np.where(labels == NO_LABEL, widened, labels).astype(np.uint8)
-    return np.asarray(cv2.resize(labels, small.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
+    return resize_labels(labels, *small.shape[:2])
 
 
 def contact_sheet(dataset: Dataset) -> U8:
@@ -78,8 +78,6 @@ def _caption(name: str) -> str:
 
 def encoded_sheet(sheet: U8, suffix: str) -> bytes:
     """A sheet as the bytes of a file with that suffix."""
-    if suffix.lower() not in {".jpg", ".jpeg", ".png"}:
-        raise InputError("the sheet's name must end in .jpg or .png")
     return cv2.imencode(suffix, sheet)[1].tobytes()
 
 

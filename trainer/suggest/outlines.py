@@ -10,7 +10,7 @@ import numpy as np
 from textond.pipeline.arrays import NO_LABEL, U8
 from textond.trainer.datasets.formats.labelme import marked_as_suggestion
 
-Corners = list[list[float]]
+Ring = list[list[float]]
 
 _SMALLEST_REGION = 0.0005  # as a share of the picture
 _TOLERANCE = 0.004  # as a share of its longest side
@@ -23,7 +23,7 @@ def labelme_document(labels: U8, classes: Sequence[str], picture_name: str) -> d
         contours, hierarchy = cv2.findContours(
             (labels == class_id).view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
         )
-        rings: dict[int, Corners] = {}
+        rings: dict[int, Ring] = {}
         for index, contour in enumerate(contours):
             corners = cv2.approxPolyDP(contour, _TOLERANCE * max(labels.shape), closed=True).reshape(-1, 2)
             if cv2.contourArea(contour) >= _SMALLEST_REGION * labels.size and len(corners) >= 3:
@@ -50,7 +50,7 @@ def labelme_document(labels: U8, classes: Sequence[str], picture_name: str) -> d
     return marked_as_suggestion(document)
 
 
-def _with_hole(outline: Corners, hole: Corners) -> Corners:
+def _with_hole(outline: Ring, hole: Ring) -> Ring:
     """One polygon that goes round both, joined by a slit where they are closest.
 
     LabelMe's polygons have no holes. Without the slit, a user who moved one corner would make the whole

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from textond.pipeline.arrays import F32, U8
 from textond.pipeline.batch.runner import Crashed, Runner
 from textond.pipeline.errors import InputError
+from textond.pipeline.frame import resize_labels
 from textond.pipeline.host.atomic import replacing
 from textond.pipeline.media.depth import Pixels, for_display
 from textond.pipeline.media.images import open_image, palette_png, read_pixels
@@ -190,8 +191,7 @@ def _write(candidate: _Candidate, classes: Sequence[str], folder: Path) -> Sugge
             file.write(data)
     else:
         stem = item.path.stem
-    small = np.asarray(open_image(candidate.prediction))
-    labels = np.asarray(cv2.resize(small, bgr.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
+    labels = resize_labels(np.asarray(open_image(candidate.prediction)), *bgr.shape[:2])
     path = folder / f"{stem}.json"
     with replacing(path) as file:
         file.write(json.dumps(labelme_document(labels, classes, stem + suffix), indent=1).encode())

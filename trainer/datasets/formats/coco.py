@@ -63,6 +63,7 @@ class Region(Record):
 
     @property
     def has_outline(self) -> bool:
+        """Whether it has a mask or a polygon, and not just a box."""
         return isinstance(self.segmentation, RunLengths) or any(len(ring) >= 6 for ring in self.segmentation)
 
 

@@ -13,17 +13,14 @@ from textond.pipeline.errors import InputError
 from textond.pipeline.media.images import MAX_PIXELS
 from textond.trainer.datasets.dataset import Size
 from textond.trainer.datasets.files import File
-from textond.trainer.datasets.shapes.geometry import (
-    decode_stencil,
-    paint_stencil,
-)
+from textond.trainer.datasets.shapes.geometry import decode_stencil, paint_stencil
 
 _PNG_NAME = re.compile(
     r"task-(?P<task>\d+)-annotation-(?P<annotation>\d+)-by-[^-]*-[^-]+-(?P<label>.+)-\d+\.png", re.IGNORECASE
 )
 
 
-def decode_runs(data: bytes, size: Size) -> U8:
+def _decode_runs(data: bytes, size: Size) -> U8:
     """The opacity of each pixel, from RGBA bytes in the bit stream of the JavaScript package rle-pack.
 
     The stream starts with the number of values (32 bits), their width less one (5), and four widths for run
@@ -70,7 +67,7 @@ class CodedStroke:
     size: Size
 
     def paint(self, canvas: Image.Image, value: int) -> None:
-        _paint(canvas, value, decode_runs(self.data, self.size))
+        _paint(canvas, value, _decode_runs(self.data, self.size))
 
 
 @dataclass(frozen=True)

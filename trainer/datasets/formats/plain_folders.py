@@ -37,7 +37,7 @@ class Pairing:
     notes: list[str] = field(default_factory=list)
 
 
-def selected(files: Sequence[File], choice: str | None) -> list[File]:
+def _selected(files: Sequence[File], choice: str | None) -> list[File]:
     """The picture files that --images or --masks names: by a folder or by a pattern such as *_gt.png."""
     if choice is None:
         return []
@@ -59,7 +59,7 @@ def selected(files: Sequence[File], choice: str | None) -> list[File]:
 def is_chosen(files: Sequence[File], reading: Reading) -> bool:
     """Whether --images and --masks are meant for this data set, of the several that may be given."""
     choices = [choice for choice in (reading.images, reading.masks) if choice is not None]
-    return bool(choices) and all(selected(files, choice) for choice in choices)
+    return bool(choices) and all(_selected(files, choice) for choice in choices)
 
 
 def _cuts(stem: str) -> dict[Affixes, str]:
@@ -101,8 +101,8 @@ def tell_apart(files: Sequence[File]) -> tuple[list[File], list[File]]:
 
 def pair(files: Sequence[File], reading: Reading) -> Pairing:
     """Pair by the one rule for names that fits the most masks."""
-    masks = selected(files, reading.masks)
-    pictures = sorted(set(selected(files, reading.images)) - set(masks), key=lambda file: file.name)
+    masks = _selected(files, reading.masks)
+    pictures = sorted(set(_selected(files, reading.images)) - set(masks), key=lambda file: file.name)
     if not (masks and pictures):
         given = {*masks, *pictures}
         seeming_pictures, seeming_masks = tell_apart(files)

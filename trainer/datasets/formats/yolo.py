@@ -13,16 +13,9 @@ from textond.trainer.datasets.class_list import Classes, ClassList, Entry, tidy
 from textond.trainer.datasets.dataset import Reading
 from textond.trainer.datasets.files import File
 from textond.trainer.datasets.findings import Findings, Pair, some
-from textond.trainer.datasets.formats.documents import (
-    Name,
-    validate,
-)
+from textond.trainer.datasets.formats.documents import Name, validate
 from textond.trainer.datasets.shapes.drawings import Markup, Shape, read_markups
-from textond.trainer.datasets.shapes.geometry import (
-    Area,
-    Point,
-    box_corners,
-)
+from textond.trainer.datasets.shapes.geometry import Area, Point, box_corners
 
 _NUMBERS = re.compile(r"\s*\d[\d.]*(?:[ \t]+[\d.,eE+-]+){4}")
 _SNIFFED_FILES = 50

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from textond.pipeline.arrays import NO_LABEL
 from textond.trainer.datasets.masks.meaning import pixels_by_code, share
-from textond.trainer.datasets.masks.pixels import ABSENT, Shades, unpack
+from textond.trainer.datasets.masks.pixels import ABSENT, Shades, unpack_colour
 
 _MOST_LINES = 64
 _LARGEST_DENSE_ID = 63  # above it, values are greys chosen to be seen, and white is one of them
@@ -18,7 +18,7 @@ def draft_class_list(masks: Sequence[Shades]) -> str:
     pixels: Counter[int] = pixels_by_code(masks, "colour") if in_colour else values
     shown = [code for code, _ in pixels.most_common(_MOST_LINES) if code >= 0]
     if in_colour:
-        lines = {code: "colour_{0}_{1}_{2}:{0},{1},{2}::".format(*unpack(code)) for code in shown}
+        lines = {code: "colour_{0}_{1}_{2}:{0},{1},{2}::".format(*unpack_colour(code)) for code in shown}
     else:
         lines = {value: f"{value} class_{value}" for value in sorted({0, *shown})}
         if 0 not in pixels:

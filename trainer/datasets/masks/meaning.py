@@ -9,7 +9,7 @@ import numpy as np
 from textond.pipeline.arrays import I64, NO_LABEL
 from textond.trainer.datasets.class_list import Classes, Entry, class_key, voc_colour
 from textond.trainer.datasets.findings import some
-from textond.trainer.datasets.masks.pixels import ABSENT, Aspect, Shades, pack, unpack
+from textond.trainer.datasets.masks.pixels import ABSENT, Aspect, Shades, pack_colour, unpack_colour
 
 STRAY = -1
 
@@ -42,7 +42,7 @@ class Meaning:
             colour, index = int(shades.codes["colour"][shade]), int(shades.codes["index"][shade])
             as_colour = colour != ABSENT and (self.aspect == "colour" or index == ABSENT)
             described.append(
-                f"{unpack(colour) if as_colour else index} ({share(shades.counts[shade], total)})"
+                f"{unpack_colour(colour) if as_colour else index} ({share(shades.counts[shade], total)})"
             )
         return (
             f"{share(shades.counts[strays].sum(), total)} of its pixels have no class: {some(described, 6)}"
@@ -96,9 +96,9 @@ def choose_meaning(masks: Sequence[Shades], entries: Sequence[Entry], classes: C
         candidates = [Meaning("grey", {0: classes.id_of(black), 255: classes.id_of(white)}, text)]
 
     # Black is where nobody painted, and the cream colour is VOC's "unlabelled", unless a class has them.
-    unmarked = {pack((0, 0, 0)): NO_LABEL, pack(voc_colour(NO_LABEL)): NO_LABEL}
+    unmarked = {pack_colour((0, 0, 0)): NO_LABEL, pack_colour(voc_colour(NO_LABEL)): NO_LABEL}
     by_colour = {
-        pack(entry.colour or voc_colour(entry.value)): classes.id_of(entry.name) for entry in entries
+        pack_colour(entry.colour or voc_colour(entry.value)): classes.id_of(entry.name) for entry in entries
     }
     if any(entry.colour for entry in entries):
         black_is = "" if 0 in by_colour else " Black is not listed, so it is unlabelled."

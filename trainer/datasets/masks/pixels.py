@@ -24,13 +24,13 @@ _GREY = 0x010101
 _MOST_SHADES = 50_000
 
 
-def pack(colour: Colour) -> int:
+def pack_colour(colour: Colour) -> int:
     """A colour as one number, red in the lowest byte."""
     return int.from_bytes(bytes(colour), "little")
 
 
-def unpack(code: int) -> Colour:
-    """The colour that `pack` gave this number."""
+def unpack_colour(code: int) -> Colour:
+    """The colour that `pack_colour` gave this number."""
     red, green, blue = code.to_bytes(3, "little")
     return red, green, blue
 

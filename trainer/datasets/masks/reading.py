@@ -18,7 +18,7 @@ from textond.trainer.datasets.masks.listing import draft_class_list
 from textond.trainer.datasets.masks.meaning import STRAY, Meaning, choose_meaning, is_black_and_white
 from textond.trainer.datasets.masks.pixels import Shades, decode_mask
 from textond.trainer.datasets.masks.public_classes import public_classes
-from textond.trainer.datasets.masks.two_levels import Levels, find_levels, snapped
+from textond.trainer.datasets.masks.two_colours import ColourPair, find_two_colours, snapped
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class _Survey:
     size: Size
     lossy: bool
     shades: Shades
-    levels: Levels | None = None  # what a JPEG's shades were snapped to
+    two_colours: ColourPair | None = None  # what a JPEG's shades were snapped to
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class MaskFile:
     size: Size
     shades: Shades
     meaning: Meaning
-    levels: Levels | None
+    two_colours: ColourPair | None
 
     @property
     def name(self) -> str:
@@ -49,7 +49,7 @@ class MaskFile:
 
     def draw(self, size: Size) -> U8:
         runs = decode_mask(self.file.read())
-        shades = snapped(runs.shades, self.levels) if self.levels else runs.shades
+        shades = snapped(runs.shades, self.two_colours) if self.two_colours else runs.shades
         return np.repeat(self._ids(shades)[runs.shade_of_run], runs.lengths).reshape(size[::-1])
 
     def count(self, size: Size) -> I64:
@@ -95,7 +95,9 @@ def read_masks(
         _check_values(survey, meaning, reading, findings)
     return classes, [
         Pair(
-            s.picture, MaskFile(s.mask, s.size, s.shades, meaning, s.levels), split_of_path(s.picture.folded)
+            s.picture,
+            MaskFile(s.mask, s.size, s.shades, meaning, s.two_colours),
+            split_of_path(s.picture.folded),
         )
         for s in surveys
     ]
@@ -107,13 +109,13 @@ def _survey(pair: tuple[File, File]) -> _Survey:
 
 
 def _without_jpeg_blur(surveys: list[_Survey], entries: Sequence[Entry], findings: Findings) -> list[_Survey]:
-    levels = find_levels([survey.shades for survey in surveys if survey.lossy], entries)
-    if levels is None:
+    pair = find_two_colours([survey.shades for survey in surveys if survey.lossy], entries)
+    if pair is None:
         return surveys
     findings.notes.append(
-        f"The JPEG masks have two levels, so each pixel takes the nearer of {levels[0]} and {levels[1]}."
+        f"The JPEG masks have two colours, so each pixel takes the nearer of {pair[0]} and {pair[1]}."
     )
-    return [replace(s, shades=snapped(s.shades, levels), levels=levels) if s.lossy else s for s in surveys]
+    return [replace(s, shades=snapped(s.shades, pair), two_colours=pair) if s.lossy else s for s in surveys]
 
 
 def _completed(listed: ClassList | None, surveys: Sequence[_Survey], findings: Findings) -> ClassList:

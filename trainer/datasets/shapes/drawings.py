@@ -11,7 +11,7 @@ from PIL import Image
 from textond.pipeline.arrays import I64, NO_LABEL, U8
 from textond.pipeline.errors import InputError
 from textond.trainer.datasets.class_list import Classes, ClassList, Entry, class_key, numbered, tidy
-from textond.trainer.datasets.dataset import Reading, Size, Source, count_labels
+from textond.trainer.datasets.dataset import PictureSource, Reading, Size, count_labels
 from textond.trainer.datasets.files import File, fold
 from textond.trainer.datasets.findings import ExifTurn, Findings, Pair, some
 from textond.trainer.datasets.given_splits import split_named, split_of_path
@@ -37,7 +37,7 @@ class Markup:
     shapes: Sequence[Shape]  # later ones cover earlier ones
     size: Size | None = None
     subset: str = ""  # the tool's name for a group of pictures, which may be a folder and a split
-    embedded: Source | None = None  # the picture, if the file holds it
+    embedded: PictureSource | None = None  # the picture, if the file holds it
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def read_markups(
     return classes, pairs
 
 
-def _picture_of(markup: Markup, index: PictureIndex) -> Source:
+def _picture_of(markup: Markup, index: PictureIndex) -> PictureSource:
     if markup.embedded:
         return markup.embedded
     for name in markup.picture_names:
