@@ -1,7 +1,6 @@
 """Reads data sets and checks every file in them, so that no fault first shows during training."""
 
 import os
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -19,7 +18,7 @@ from textond.trainer.datasets.formats.detection import read_labels
 from textond.trainer.datasets.formats.label_studio_brush import stroke_files
 from textond.trainer.datasets.given_splits import assign_splits
 from textond.trainer.datasets.levels import with_levels
-from textond.trainer.datasets.likeness import thumbnail
+from textond.trainer.datasets.likeness import checksum, thumbnail
 from textond.trainer.datasets.merging import merge
 from textond.trainer.datasets.orientation import check_orientation
 from textond.trainer.datasets.renaming import likely_misspellings, rename_classes
@@ -144,7 +143,6 @@ def _check(pair: Pair, n_classes: int) -> tuple[Sample, bool]:
     size = bgr.shape[1], bgr.shape[0]
     turn_in_doubt = check_orientation(pair, data, size)
     pixels = pair.annotation.count(size)[:n_classes]
-    checksum = f"{zlib.crc32(data):08x}"
     sample = Sample(
         pair.picture.name,
         size,
@@ -152,7 +150,7 @@ def _check(pair: Pair, n_classes: int) -> tuple[Sample, bool]:
         pair.annotation,
         pixels,
         thumbnail(bgr),
-        checksum,
+        checksum(data),
         model_labelled=pair.suggestion is not None and not pixels.any(),
         suggestion=pair.suggestion,
         spread=None if stored.dtype == bgr.dtype else spread_of(stored),

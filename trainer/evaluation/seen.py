@@ -43,9 +43,14 @@ def record_pictures(dataset: Dataset, learnt_from_validation: bool, footage: Seq
     }
 
 
+def learnt_checksums(info: ModelInfo) -> set[str]:
+    """Those of the files of the pictures that the model learnt from."""
+    return set(info.report.get("trained_on", "").split())
+
+
 def used_as(use: Use, samples: Sequence[Sample], info: ModelInfo) -> set[Sample]:
     """Those of the samples that the model's training used in that way, or that look the same as one."""
-    checksums = set(info.report.get(use, "").split())
+    checksums = learnt_checksums(info) if use == "trained_on" else set()
     recorded = base64.b64decode(info.report.get("signatures", {}).get(use, ""))
     alike = signed_among([sample.thumbnail for sample in samples], recorded)
     return {s for s, is_alike in zip(samples, alike, strict=True) if is_alike or s.checksum in checksums}

@@ -22,13 +22,14 @@ from textond.pipeline.media.images import open_image, palette_png, read_pixels
 from textond.pipeline.media.inputs import Input, list_inputs
 from textond.pipeline.media.video import Stretch, Video, read_contents
 from textond.trainer.datasets import mask_files
-from textond.trainer.datasets.likeness import fingerprints, thumbnail
+from textond.trainer.datasets.likeness import checksum, fingerprints, thumbnail
+from textond.trainer.evaluation.seen import learnt_checksums
 from textond.trainer.suggest.outlines import labelme_document
 
 if TYPE_CHECKING:
     from textond.pipeline import Segmenter
 
-VIDEO_FRAMES = 200  # looked at in each video, evenly spaced
+_VIDEO_FRAMES = 200  # looked at in each video, evenly spaced
 _TASK_FRAMES = 16
 _UNRELATED = math.sqrt(2)  # the distance between frames that have nothing in common
 _SAME = 0.01
@@ -64,6 +65,7 @@ class _Candidate:
     novelty: float
     thumbnail: U8
     prediction: bytes  # a palette PNG at working size
+    checksum: str | None  # of a picture's file
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ def suggest(
 ) -> tuple[list[Suggestion], list[str]]:
     """Write the best frames into `folder`, best first. Also returns the errors of unreadable files.
 
-    Frames with a LabelMe file, beside them or from an earlier call, are not picked and count as covered.
+    Labelled frames are not picked, and count as covered: those that the model learnt from, and those with a
+    LabelMe file, beside them or from an earlier call.
     """
     masks = mask_files(inputs)
     items = [item for item in list_inputs(inputs, without=folder.resolve()) if item.path not in masks]
@@ -101,15 +104,15 @@ def suggest(
             errors += outcome[1]
             bar.update()
     candidates.sort(key=lambda candidate: (candidate.look.item.path, candidate.look.number))
-    covered = []
+    learnt = learnt_checksums(runner.info)
+    covered = [candidate.thumbnail for candidate in candidates if candidate.checksum in learnt]
     for item in filter(_is_labelled, items + earlier):
         try:
             covered.append(thumbnail(for_display(read_pixels(item.path))))
         except InputError as error:
             errors.append(str(error))
-    return [
-        _write(candidate, runner.info.classes, folder) for candidate in _pick(candidates, covered, most)
-    ], errors
+    picked = _pick(candidates, covered, most)
+    return [_write(candidate, runner.info.classes, folder) for candidate in picked], errors
 
 
 def _is_labelled(item: Input) -> bool:
@@ -125,8 +128,8 @@ def _tasks(items: Sequence[Input], size: int, errors: list[str]) -> list[list[_L
         except InputError as error:
             errors.append(str(error))
             continue
-        wanted = whole[:: math.ceil(len(whole) / VIDEO_FRAMES)]
-        length = VIDEO_FRAMES // 4 if whole.seekable else VIDEO_FRAMES  # or each task would start over
+        wanted = whole[:: math.ceil(len(whole) / _VIDEO_FRAMES)]
+        length = _VIDEO_FRAMES // 4 if whole.seekable else _VIDEO_FRAMES  # or each task would start over
         tasks += [[_Look(item, stretch)] for stretch in wanted.cut(length)]
     return tasks
 
@@ -140,9 +143,9 @@ def _examine(segmenter: "Segmenter", looks: list[_Look]) -> tuple[list[_Candidat
                 assert result.confidence is not None
                 doubt = 1 - float(result.confidence.mean()) / 255
                 png = palette_png(result.labels, segmenter.colours)
-                candidates.append(
-                    _Candidate(single, doubt, result.margin, result.novelty, thumbnail(for_display(bgr)), png)
-                )
+                small = thumbnail(for_display(bgr))
+                own = None if look.stretch else checksum(look.item.path.read_bytes())
+                candidates.append(_Candidate(single, doubt, result.margin, result.novelty, small, png, own))
         except InputError as error:
             errors.append(str(error))
     return candidates, errors

@@ -273,6 +273,14 @@ def test_suggest_offers_no_masks(tiny_model, labelled, tmp_path):
     assert "Contact sheet" in trainer("inspect", tmp_path / "suggested", "--sheet", tmp_path / "s.jpg").output
 
 
+def test_suggest_offers_no_picture_that_the_model_learnt_from(tiny_model, tiny_dataset, scene, tmp_path):
+    cv2.imwrite(tmp_path / "new.png", scene(1)[0])
+    picked = as_json("suggest", tiny_model, tiny_dataset, tmp_path, "-o", tmp_path / "suggested")[
+        "suggestions"
+    ]
+    assert [Path(suggestion["source"]).name for suggestion in picked] == ["new.png"]
+
+
 def test_evaluate_reads_labels_as_the_export_did(labelled, scene, tmp_path):
     shapes, model = tmp_path / "shapes", tmp_path / "a.model"
     shapes.mkdir()
