@@ -8,8 +8,10 @@ PACKAGES := pipeline trainer client daemon
 demo: $(VENV)/.train
 	$(BIN)/textond demo $(DEMO_FLAGS)
 
+# The tests start some 200 Python processes, each of which would compile our source again without its bytecode.
+# A third worker fills the time that tests spend waiting for them. tests/conftest.py sets the order of the files.
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(TEST_FLAGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(TEST_FLAGS)
 
 # mypy cannot follow setuptools' package-dir, so it reads the packages through links.
 lint: $(VENV)/.dev node_modules

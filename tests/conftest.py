@@ -1,5 +1,7 @@
-"""A small synthetic data set and a model trained on it, shared by all the tests."""
+"""The order of the tests, and what they all share: a small synthetic data set, and models trained on it."""
 
+import fcntl
+import os
 import shutil
 
 import cv2
@@ -9,6 +11,31 @@ from network_cameras import Camera, Mjpeg, Rtsp
 
 CLASSES = ["sky", "grass", "brick"]
 QUICK = {"stumps": "192", "pools": "3", "pool_pictures": "60", "candidates": "1024"}
+
+# Workers take files in this order, and then the rest.
+FIRST = (
+    # One worker compiles the kernels here, while the others run what needs none of them.
+    "tests/trainer/learning/test_default_settings.py",
+    "tests/client/",
+    "tests/pipeline/sources/",
+    "tests/pipeline/media/",
+    "tests/trainer/datasets/",
+    # The longest files, so that none is left to run alone at the end.
+    "tests/trainer/learning/test_training.py",
+    "tests/trainer/paint/",
+    "tests/daemon/cli/test_demo.py",
+    "tests/trainer/cli/",
+    "tests/pipeline/batch/",
+    "tests/trainer/learning/teacher/",
+    "tests/daemon/",
+)
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        return next((index for index, start in enumerate(FIRST) if item.nodeid.startswith(start)), len(FIRST))
+
+    items.sort(key=place)
 
 
 def make_scene(seed=0, height=120, width=160):
@@ -85,7 +112,7 @@ def tiny_dataset(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick_options():
-    """Makes a preset's options, cut down to train in a second or two."""
+    """Makes a preset's options, cut down to train in a few seconds."""
     from textond.trainer.learning.options import choose_options
 
     def make(preset="default", seed=0, backbone=None, **changes):
@@ -105,21 +132,38 @@ def tiny_data(tiny_dataset):
 
 
 @pytest.fixture(scope="session")
-def tiny_model(tiny_data, quick_options, tmp_path_factory):
+def trained_once(tiny_data, tmp_path_factory):
+    """Gives the file of a model of the tiny data set. Of several workers, the first to ask trains it."""
     from textond.trainer.learning.training import train
 
-    path = tmp_path_factory.mktemp("model") / "tiny.model"
-    path.write_bytes(train(tiny_data, quick_options()))
-    return path
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "models"
+    folder.mkdir(exist_ok=True)
+
+    def trained_once(name, options):
+        with (folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (path := folder / f"{name}.model").exists():
+                path.write_bytes(train(tiny_data, options))
+        return path
+
+    return trained_once
 
 
 @pytest.fixture(scope="session")
-def best_model(tiny_data, quick_options, tiny_backbone, tmp_path_factory):
-    from textond.trainer.learning.training import train
+def tiny_model(trained_once, quick_options):
+    return trained_once("tiny", quick_options())
 
-    path = tmp_path_factory.mktemp("model") / "best.model"
-    path.write_bytes(train(tiny_data, quick_options("best", backbone=tiny_backbone)))
-    return path
+
+@pytest.fixture(scope="session")
+def best_model(trained_once, quick_options, tiny_backbone):
+    return trained_once("best", quick_options("best", backbone=tiny_backbone))
+
+
+@pytest.fixture(scope="session")
+def taught_model(trained_once, quick_options, tiny_backbone):
+    """As `best_model`, with a coarser and quicker teacher."""
+    return trained_once("taught", quick_options("best", backbone=tiny_backbone, teacher_tokens=128))
 
 
 @pytest.fixture(scope="session")
@@ -142,14 +186,4 @@ def tiny_backbone(tmp_path_factory):
         )
     path = tmp_path_factory.mktemp("backbone") / "tiny.onnx"
     onnx.save(model, path)
-    return path
-
-
-@pytest.fixture(scope="session")
-def taught_model(tiny_data, quick_options, tiny_backbone, tmp_path_factory):
-    """A `best` model on the tiny backbone."""
-    from textond.trainer.learning.training import train
-
-    path = tmp_path_factory.mktemp("model") / "taught.model"
-    path.write_bytes(train(tiny_data, quick_options("best", backbone=tiny_backbone, teacher_tokens=128)))
     return path

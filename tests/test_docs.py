@@ -43,7 +43,7 @@ def test_the_readme_trains_a_model(tiny_dataset, tmp_path):
         line for line in "".join(blocks("sh", "README.md")).splitlines() if line.startswith("trainer export")
     ]
     program, *arguments = shlex.split(line, comments=True)
-    quick = ["--set", "stumps=64", "--set", "pool_pictures=30"]
+    quick = ["--set", "stumps=64", "--set", "pools=2", "--set", "pool_pictures=30"]
     subprocess.run([Path(sys.executable).with_name(program), *arguments, *quick], cwd=tmp_path, check=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["labelled", "yard.model"]
 

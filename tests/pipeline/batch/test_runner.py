@@ -52,9 +52,9 @@ def test_a_killed_run_leaves_no_workers_and_resumes(contents, segment, clip, tin
     assert sorted(contents("out/clip")) == [f"{n:06d}.png" for n in range(400)]
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    """A real scheduler's address, and its two worker processes."""
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A real scheduler's address, and its two worker processes. Only the first may be killed."""
     distributed = pytest.importorskip("distributed")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -63,7 +63,7 @@ def cluster(tmp_path):
     with ExitStack() as stack:
 
         def start(*arguments):
-            environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path / "dask")}
+            environment = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path_factory.mktemp("dask"))}
             process = subprocess.Popen(
                 [BIN / "dask", *arguments, *local], stderr=subprocess.DEVNULL, env=environment, cwd="/"
             )

@@ -20,7 +20,8 @@ from textond.pipeline import Segmenter
 from textond.trainer.cli import main
 from textond.trainer.datasets import Reading, load_dataset
 
-QUICK = ["--set", "stumps=192", "--set", "pools=3", "--set", "pool_pictures=60"]
+TEXTONS = "filters/1/2/4x4 colour/2/2/4x4 gradients/1/4/8 pattern/1/2"  # full codebooks would double the time
+QUICK = [f"--set={each}" for each in ("stumps=192", "pools=3", "pool_pictures=60", f"textons={TEXTONS}")]
 
 
 def trainer(*arguments, status=0):

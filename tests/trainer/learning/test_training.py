@@ -80,10 +80,12 @@ def test_training_resumes_after_an_interrupt_at_any_step(
     assert 4 <= interruptions < 12
 
 
-@pytest.mark.parametrize("contents", [b"rubbish", model_file.seal({"training": "another", "tuned": {}})])
-def test_a_foreign_checkpoint_is_not_used(tiny_data, tiny_model, quick_options, tmp_path, contents):
-    (tmp_path / "checkpoint").write_bytes(contents)
-    assert train(tiny_data, quick_options(), tmp_path / "checkpoint") == tiny_model.read_bytes()
+def test_a_foreign_checkpoint_is_not_used(tiny_data, quick_options, tmp_path):
+    options = quick_options(textons="colour/2/2/8", stumps=32, pools=2, pool_pictures=16, working_size=80)
+    expected = train(tiny_data, options)
+    for contents in (b"rubbish", model_file.seal({"training": "another", "tuned": {}})):
+        (tmp_path / "checkpoint").write_bytes(contents)
+        assert train(tiny_data, options, tmp_path / "checkpoint") == expected
 
 
 def test_one_picture_with_a_few_strokes_is_enough(scene, quick_options, in_memory):
