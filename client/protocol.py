@@ -13,6 +13,7 @@ MAX_HEADER_BYTES = 16_384  # msgpack can unpack to 72 times its size, so this is
 MAX_CAMERA_BYTES = 255
 WORTH_NOT_COPYING = 500_000  # bytes; below this, waking pyzmq's clean-up thread costs more than a copy
 
+MAP_KEYS = ("labels", "confidence")
 LABEL_ENCODINGS = ("raw", "png")
 LABEL_SIZES = ("frame", "working", "none")
 
@@ -57,15 +58,15 @@ class Header(NamedTuple):
 
 
 def pack(fields: Mapping[str, Any], topic: bytes = b"") -> bytes:
-    """A header, result, event or error as it goes on the wire."""
+    """A header, result, event or error as it goes on the wire. A map may be a list of pieces."""
     fields = {"v": VERSION, **fields}
     # Label maps get their "bin 32" head here, so that they are copied once and not through msgpack's buffer.
-    maps = {key: fields.pop(key) for key in ("labels", "confidence") if type(fields.get(key)) is memoryview}
+    maps = {key: fields.pop(key) for key in MAP_KEYS if type(fields.get(key)) is list}
     packer = msgpack.Packer()
     parts = [topic, packer.pack_map_header(len(fields) + len(maps))]
     parts.append(memoryview(packer.pack(fields))[len(packer.pack_map_header(len(fields))) :])
-    for key, plane in maps.items():
-        parts += [packer.pack(key), b"\xc6" + plane.nbytes.to_bytes(4), plane]
+    for key, pieces in maps.items():
+        parts += [packer.pack(key), b"\xc6" + sum(map(len, pieces)).to_bytes(4), *pieces]
     return b"".join(parts)
 
 

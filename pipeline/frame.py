@@ -6,7 +6,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from textond.pipeline.arrays import I64, U8
+from textond.pipeline.arrays import I32, U8
 
 # A frame that is only a little smaller than the working size loses more by resampling than by scale.
 _SMALL_FRAME = 0.8
@@ -47,16 +47,25 @@ def resize_picture(picture: U8, height: int, width: int) -> U8:
 
 def resize_labels(labels: U8, height: int, width: int) -> U8:
     """Scale a label map, keeping it centred, which plain nearest-neighbour scaling does not."""
-    if labels.shape == (height, width):
+    # Copying whole rows is four times quicker than OpenCV's scaling, and gives the same.
+    rows, columns = labels.shape
+    if width >= 2 * columns:
+        upright = cv2.transpose(labels).take(nearest_indices(columns, width), axis=0)
+        return resize_labels(cast(U8, cv2.transpose(upright)), height, width)
+    if (rows, columns) == (height, width):
         return labels
-    if height >= 2 * len(labels):  # copying whole rows is four times quicker, and gives the same
-        return resize_labels(labels, len(labels), width).take(_nearest_rows(len(labels), height), axis=0)
+    if height >= 2 * rows or width == columns:
+        return resize_labels(labels, rows, width).take(nearest_indices(rows, height), axis=0)
     return cast(U8, cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT))
 
 
-def _nearest_rows(rows: int, height: int) -> I64:
-    numbers = np.arange(rows, dtype=np.int32)[:, None]
-    return cv2.resize(numbers, (1, height), interpolation=cv2.INTER_NEAREST_EXACT)[:, 0].astype(np.int64)
+def nearest_indices(size: int, scaled_size: int) -> I32:
+    """The pixel that each pixel of a scaled row or column shows. OpenCV is asked, so that ties agree."""
+    indices = np.arange(size, dtype=np.int32)
+    if size == scaled_size:
+        return indices
+    scaled = cv2.resize(indices[None], (scaled_size, 1), interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.asarray(scaled[0], np.int32)
 
 
 def _padded(bgr: U8, height: int, width: int) -> U8:

@@ -23,7 +23,7 @@ class LabelledFrame(NamedTuple):
     pixels: Buffer
     plan: Plan
     outcome: Outcome
-    labels: bytes  # encoded as the outcome says
+    labels: bytes  # raw, at working size
     status: str
     rules: dict[str, Fields]  # as in a published result
     time: float  # of its result, on the monotonic clock; it also tells one frame from the next

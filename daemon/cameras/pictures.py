@@ -30,10 +30,8 @@ def picture_and_labels(frame: LabelledFrame, longest_side: int) -> tuple[bytes, 
     """The small picture as a JPEG, and its class ids as a grey PNG that is no larger."""
     outcome, picture = frame.outcome, small_picture(frame, longest_side)
     labels = np.frombuffer(frame.labels, np.uint8)
-    if outcome.encoding == "png":
-        labels = np.asarray(cv2.imdecode(labels, cv2.IMREAD_GRAYSCALE), np.uint8)
-    width, height = fitted_size(*outcome.map_size, longest_side)
-    small = resize_labels(labels.reshape(outcome.map_size[::-1]), height, width)
+    width, height = fitted_size(*outcome.working_size, longest_side)
+    small = resize_labels(labels.reshape(outcome.working_size[::-1]), height, width)
     return jpeg(picture), cv2.imencode(".png", small)[1].tobytes()
 
 

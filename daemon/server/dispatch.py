@@ -75,13 +75,13 @@ class Dispatcher:
                 work = self.live.prepare(job, stream)
             pool.assign(worker, work, work.task, job.pixels)
 
-    def finished(self, work: Assignment, outcome: Outcome | FrameError, maps: memoryview) -> None:
-        """A worker has answered. `maps` lasts only until this returns."""
+    def finished(self, work: Assignment, outcome: Outcome | FrameError, payload: memoryview) -> None:
+        """A worker has answered. `payload` lasts only until this returns."""
         job, now = work.job, time.monotonic()
         if isinstance(outcome, FrameError):
             self._owner(job).failed(job, outcome)
         else:
-            self._owner(job).finished(work, outcome, maps, now)
+            self._owner(job).finished(work, outcome, payload, now)
             self._metrics.observe(outcome, work.waited, now - job.arrived, live=bool(job.camera))
 
     def lost(self, work: Assignment) -> None:

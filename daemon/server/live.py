@@ -89,7 +89,7 @@ class LiveFrames:
         )
         return Assignment(job, plan, task, time.monotonic() - job.arrived)
 
-    def finished(self, work: Assignment, outcome: Outcome, maps: memoryview, now: float) -> None:
+    def finished(self, work: Assignment, outcome: Outcome, payload: memoryview, now: float) -> None:
         """Publish a labelled frame, and the events that it causes."""
         job, camera = work.job, self._release(work.job)
         if not work.task.maps_wanted and self._wants_maps(camera.name, work.task.labels_size):
@@ -98,7 +98,7 @@ class LiveFrames:
         events = camera.observe(work.plan, outcome, now)
         rules = camera.rule_report()
         if self._publisher.has_subscriber(camera.name):
-            self._publisher.send_result(result_fields(work, outcome, maps, camera.status, rules, now), now)
+            self._publisher.send_result(result_fields(work, outcome, payload, camera.status, rules, now), now)
         self._publisher.send_events(events, now)
         camera.counts.published += 1
         camera.stage_seconds.update({"queue": work.waited, **outcome.timings})
@@ -107,7 +107,7 @@ class LiveFrames:
             pixels=job.pixels,
             plan=work.plan,
             outcome=outcome,
-            labels=bytes(maps[: outcome.labels_bytes]),
+            labels=bytes(outcome.working_labels(payload)),
             status=camera.status,
             rules=rules,
             time=now,

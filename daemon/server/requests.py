@@ -75,11 +75,11 @@ class Requests:
         )
         return Assignment(job, plan, task, time.monotonic() - job.arrived)
 
-    def finished(self, work: Assignment, outcome: Outcome, maps: memoryview, now: float) -> None:
+    def finished(self, work: Assignment, outcome: Outcome, payload: memoryview, now: float) -> None:
         """Send a labelled frame to the client that asked."""
         camera = self._cameras.get(work.job.header.camera)
         rules = camera.rule_report() if camera else {}
-        result = result_fields(work, outcome, maps, judge(work.plan, outcome), rules, now)
+        result = result_fields(work, outcome, payload, judge(work.plan, outcome), rules, now)
         if self._replies.send_result(work.job.envelope, protocol.pack(result)):
             self._metrics.requests.labels("ok").inc()
         else:

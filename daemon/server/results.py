@@ -1,15 +1,15 @@
 """A labelled frame as the map that subscribers and clients receive. docs/protocol.md lists its keys."""
 
-from textond.client.protocol import Fields
+from textond.client.protocol import MAP_KEYS, Fields
 from textond.daemon.cameras.state import OK, reason_for, zone_report
 from textond.daemon.server.scheduler import Assignment
 from textond.daemon.workers.tasks import Outcome
 
 
 def result_fields(
-    work: Assignment, outcome: Outcome, maps: memoryview, status: str, rules: Fields, now: float
+    work: Assignment, outcome: Outcome, payload: memoryview, status: str, rules: Fields, now: float
 ) -> Fields:
-    """`maps` is the outcome's payload, and `rules` the camera's rule report."""
+    """`payload` is the outcome's, and `rules` the camera's rule report."""
     header, model = work.job.header, work.plan.model
     result: Fields = {
         "camera": header.camera,
@@ -22,7 +22,6 @@ def result_fields(
         "classes": model.classes,
         "model": model.id,
         "encoding": outcome.encoding,
-        "labels": maps[: outcome.labels_bytes],
         "coverage": dict(zip(model.classes, outcome.whole.classes, strict=True)),
         "unknown": outcome.whole.unknown,
         "margin": outcome.margin,
@@ -36,7 +35,5 @@ def result_fields(
         "rules": rules,
     }
     if work.task.labels_size == "none":
-        result |= {"encoding": "none", "labels": b""}
-    elif len(maps) > outcome.labels_bytes:
-        result["confidence"] = maps[outcome.labels_bytes :]
-    return result
+        return result | {"encoding": "none", "labels": b""}
+    return result | dict(zip(MAP_KEYS, outcome.maps(payload), strict=False))

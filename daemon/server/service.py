@@ -208,9 +208,9 @@ class Service:
         self._notifier.ready(self._reloader.summary)
         self._write_status()
 
-    def _finished(self, work: Assignment, outcome: Outcome | FrameError, maps: memoryview) -> None:
+    def _finished(self, work: Assignment, outcome: Outcome | FrameError, payload: memoryview) -> None:
         self._last_progress = time.monotonic()
-        self._dispatcher.finished(work, outcome, maps)
+        self._dispatcher.finished(work, outcome, payload)
 
     def _lost(self, work: Assignment | None, reason: str) -> None:
         self._metrics.restarts.labels(reason).inc()

@@ -41,10 +41,19 @@ def start_http(app: ASGIApp, listen: str, cleanup: contextlib.ExitStack) -> str:
         proxy_headers=False,  # the page's guard needs the peer's true address
         log_config=None,
         access_log=False,
+        date_header=False,  # the ticks would keep it up to date
     )
     # Never stopped, so that health checks are answered to the last: the thread ends with the process.
-    threading.Thread(target=uvicorn.Server(config).run, args=([listener.dup()],), daemon=True).start()
+    threading.Thread(target=_RestingServer(config).run, args=([listener.dup()],), daemon=True).start()
     return f"http://{listen.rpartition(':')[0]}:{listener.getsockname()[1]}/"
+
+
+class _RestingServer(uvicorn.Server):
+    """uvicorn wakes ten times a second to see whether it should stop, which this server never does."""
+
+    async def main_loop(self) -> None:
+        await self.on_tick(0)  # sets the headers of every response
+        await asyncio.Event().wait()
 
 
 class _BoundedConnections(H11Protocol):

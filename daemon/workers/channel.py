@@ -42,15 +42,17 @@ class Channel:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         return cls(ours, _anonymous_file()), theirs
 
-    def send(self, message: object, payload: Buffer = b"") -> None:
-        """Hand the other end a message, which gives it the turn."""
+    def send(self, message: object, *payload: Buffer) -> None:
+        """Hand the other end a message, which gives it the turn. The payload's parts arrive joined."""
         pickled = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        split = len(payload)
-        end = split + len(pickled)
+        end = sum(map(len, payload)) + len(pickled)
         if end > len(self._mapped):
             os.posix_fallocate(self.memory, 0, end + mmap.PAGESIZE)
             self._map()
-        self._mapped[:split] = payload
+        split = 0
+        for part in payload:
+            self._mapped[split : split + len(part)] = part
+            split += len(part)
         self._mapped[split:end] = pickled
         self.socket.send(_SIZES.pack(split, end))
 

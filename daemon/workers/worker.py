@@ -5,6 +5,7 @@ For each further three descriptors, it forks another worker once it is warm.
 
 import contextlib
 import gc
+import math
 import os
 import signal
 import socket
@@ -23,21 +24,17 @@ from textond.client.protocol import Buffer, FrameError, Header
 from textond.daemon.workers.allocator import keep_freed_buffers, release_freed_buffers
 from textond.daemon.workers.channel import Channel
 from textond.daemon.workers.decoding import decode, decode_sized
+from textond.daemon.workers.encoding import encode
 from textond.daemon.workers.fingerprint import fingerprint
 from textond.daemon.workers.forking import can_fork, fork_orphan
 from textond.daemon.workers.streams import Streams
 from textond.daemon.workers.tasks import Outcome, Task, Warm
 from textond.pipeline import Segmentation, Segmenter
-from textond.pipeline.arrays import U8
 from textond.pipeline.errors import InputError, ModelError
-from textond.pipeline.frame import resize_labels
 from textond.pipeline.media.depth import WHOLE_RANGE, Pixels, to_8_bits
 from textond.pipeline.zones.coverage import measure
 from textond.pipeline.zones.margins import zone_margins
 from textond.pipeline.zones.polygons import Polygon
-
-# Label maps shrink a hundredfold with no filter, and are then five times quicker to decode.
-_PNG_OPTIONS = [cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
 
 Descriptors = tuple[int, int, int]  # a socket, its shared memory, and where to print
 
@@ -64,8 +61,8 @@ class Labeller:
                 header = Header("", encoding, 64, 48)
                 self.label(Task(header, model, picture.size, zones, "frame", "png", False, 0.0), pixels)
 
-    def label(self, task: Task, pixels: Buffer) -> tuple[Outcome, Buffer]:
-        """Decode, segment and measure a frame. Returns the outcome and its payload."""
+    def label(self, task: Task, pixels: Buffer) -> tuple[Outcome, list[Buffer]]:
+        """Decode, segment and measure a frame. Returns the outcome and the parts of its payload."""
         started = time.perf_counter()
         model = self._segmenters[task.model].info
         least_side = None if task.stream is None else model.useful_size  # without a stream, labels are exact
@@ -79,20 +76,21 @@ class Labeller:
         whole, zones = measure(result.working_labels, len(model.classes), task.zones, shape)
         margins = zone_margins(result.margins, task.zones)
         measured = time.perf_counter()
-        maps = [result.labels] if result.confidence is None else [result.labels, result.confidence]
-        if task.maps_wanted and shape:
-            maps = [resize_labels(plane, *shape) for plane in maps]
-        encoding = task.labels_encoding if task.maps_wanted else "raw"
-        if task.maps_wanted and maps[0].size * len(maps) > task.max_raw_bytes:
-            encoding = "png"
-        encoded = [_encode(plane, encoding) for plane in maps]
+        working_size = result.labels.shape[1], result.labels.shape[0]
+        map_size = size if task.labels_size == "frame" else working_size
+        planes = [result.labels] if result.confidence is None else [result.labels, result.confidence]
+        is_large = math.prod(map_size) * len(planes) > task.max_raw_bytes
+        encoding = "png" if is_large else task.labels_encoding
+        maps, row_repeats = encode(planes, map_size, encoding) if task.maps_wanted else ([], [])
         timings = {"decode": decoded - started, **result.timings, "zones": measured - segmented}
         timings["encode"] = time.perf_counter() - measured
         outcome = Outcome(
             frame_size=size,
-            map_size=(maps[0].shape[1], maps[0].shape[0]),
+            working_size=working_size,
+            map_size=map_size,
             encoding=encoding,
-            labels_bytes=len(encoded[0]),
+            map_bytes=[len(each) for each in maps],
+            row_repeats=row_repeats,
             whole=whole,
             zones=zones,
             novelty=float(result.novelty),
@@ -105,7 +103,7 @@ class Labeller:
             teacher_age=result.teacher_age,
             teacher_seconds=result.teacher_seconds or (segmented - decoded if "teacher" in timings else 0.0),
         )
-        return outcome, encoded[0] if len(encoded) == 1 else b"".join(encoded)
+        return outcome, [result.labels.ravel().data, *maps]
 
     def _segment(self, task: Task, bgr: Pixels) -> Segmentation:
         segmenter, camera = self._segmenters[task.model], task.header.camera
@@ -118,12 +116,6 @@ class Labeller:
             return segmenter.segment(bgr, **options)
         self._streams.budget.share = task.teacher_share
         return self._streams.get(camera, task.stream, segmenter).segment(bgr, **options)
-
-
-def _encode(plane: U8, encoding: str) -> Buffer:
-    if encoding == "png":
-        return cv2.imencode(".png", plane, _PNG_OPTIONS)[1].data
-    return plane.ravel().data
 
 
 def _multiply(channel: Channel, others: Sequence[Descriptors], filled_cache: bool) -> Channel:
@@ -166,7 +158,7 @@ def serve(channel: Channel, others: Sequence[Descriptors] = ()) -> None:
                 channel = _multiply(channel, others, any(cached))
             else:
                 outcome, maps = labeller.label(Task.restore(message), payload)
-                channel.send(outcome.flatten(), maps)
+                channel.send(outcome.flatten(), *maps)
                 del maps  # an idle worker holds no frame
         except ConnectionError:
             raise

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from textond.pipeline.arrays import I32, I64, NO_LABEL, U8
+from textond.pipeline.frame import nearest_indices
 from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.zones.polygons import Polygon, Shares
@@ -25,7 +25,7 @@ def measure(
     `shape`, the shares are exactly those of the map scaled to it by nearest neighbour, which is not made.
     """
     height, width = shape or labels.shape
-    rows, columns = _nearest(labels.shape[0], height), _nearest(labels.shape[1], width)
+    rows, columns = nearest_indices(labels.shape[0], height), nearest_indices(labels.shape[1], width)
     flat = labels.ravel()
 
     def within(zone: NDArray[np.float64]) -> Shares:
@@ -34,15 +34,6 @@ def measure(
         return Shares([count / area for count in pixels[:n_classes]], pixels[NO_LABEL] / area)
 
     return within(_WHOLE), {name: within(np.array(zone, np.float64)) for name, zone in zones.items()}
-
-
-def _nearest(size: int, scaled_size: int) -> I32:
-    """The pixel that each pixel of a scaled row or column shows. OpenCV is asked, so that ties agree."""
-    indices = np.arange(size, dtype=np.int32)
-    if size == scaled_size:
-        return indices
-    scaled = cv2.resize(indices[None], (scaled_size, 1), interpolation=cv2.INTER_NEAREST_EXACT)
-    return np.asarray(scaled[0], np.int32)
 
 
 @kernel

@@ -37,7 +37,21 @@ class Watched:
             checksum = next(self._fingerprints) if fingerprint is NEW else fingerprint
             shares = Shares([snow, 1 - snow], 0)
             outcome = Outcome(
-                shares, {}, (1, 1), (1, 1), "raw", 1, novelty, 1, checksum, {}, "too dark", 0.1, {}
+                shares,
+                {},
+                (1, 1),
+                (1, 1),
+                (1, 1),
+                "raw",
+                [],
+                [],
+                novelty,
+                1,
+                checksum,
+                {},
+                "too dark",
+                0.1,
+                {},
             )
             self.events += self.camera.observe(self.plan, outcome, self.now)
 

@@ -34,13 +34,23 @@ def test_an_unwanted_map_is_neither_enlarged_nor_encoded_and_its_shares_are_the_
     labeller, segmenter, frame, size
 ):
     bgr = cv2.resize(frame, size)
-    wanted, maps = labeller.label(task(bgr), bgr.tobytes())
-    unwanted, payload = labeller.label(task(bgr, maps_wanted=False), bgr.tobytes())
+    wanted, payload = labeller.label(task(bgr), bgr.tobytes())
+    unwanted, (working,) = labeller.label(task(bgr, maps_wanted=False), bgr.tobytes())
     assert (unwanted.whole, unwanted.zones) == (wanted.whole, wanted.zones)
-    published = cv2.imdecode(np.frombuffer(maps[: wanted.labels_bytes], np.uint8), cv2.IMREAD_GRAYSCALE)
+    published = cv2.imdecode(np.frombuffer(payload[1], np.uint8), cv2.IMREAD_GRAYSCALE)
     assert published.shape == size[::-1]
     assert (wanted.whole, wanted.zones) == measure(published, 3, ZONES)
-    assert bytes(payload) == segmenter.segment(bgr, full_size=False, min_confidence=0.9).labels.tobytes()
+    assert bytes(working) == segmenter.segment(bgr, full_size=False, min_confidence=0.9).labels.tobytes()
+
+
+@pytest.mark.parametrize("size", [(1920, 1080), (701, 533), (513, 3000), (3000, 5), (50, 37)])
+def test_raw_maps_are_those_at_working_size_as_opencv_scales_them(labeller, segmenter, frame, size):
+    bgr = cv2.resize(frame, size)
+    outcome, payload = labeller.label(task(bgr, labels_encoding="raw"), bgr.tobytes())
+    small = segmenter.segment(bgr, full_size=False, confidence=True, min_confidence=0.9)
+    maps = outcome.maps(memoryview(b"".join(payload)))
+    for pieces, plane in zip(maps, (small.labels, small.confidence), strict=True):
+        assert b"".join(pieces) == cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT).tobytes()
 
 
 def test_frames_of_ever_changing_size_leave_nothing_behind(labeller):
