@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from textond.daemon.cameras.state import OK, UNFAMILIAR, Camera
-from textond.daemon.config.settings import Broker
+from textond.daemon.config.settings import Broker, Plan
 from textond.daemon.logs import log
 from textond.daemon.state_folder import remembered_host_name
 from textond.pipeline.rules.state import OFF, ON
@@ -57,7 +57,8 @@ class MqttOutput:
         self._found: list[str] = []
         self._fresh = False
         self._sent: dict[str, str] = {}
-        self._states: object = None
+        self._states: dict[Camera, list[str]] = {}
+        self._plans: list[Plan] = []
         self._next_update = 0.0
 
         self._client = client = Client(CallbackAPIVersion.VERSION2)
@@ -75,12 +76,23 @@ class MqttOutput:
     def tend(self, cameras: Iterable[Camera], now: float) -> None:
         """Publish changes of status and rules at once, and shares at the configured interval."""
         watched = [camera for camera in cameras if camera.plan.camera.zones or camera.rules]
-        states = [(each.plan, each.status, [rule.state for rule in each.rules.values()]) for each in watched]
-        due = self._news.is_set() or states != self._states or now >= self._next_update
-        if not due or not self.connected or self._client.want_write():  # a slow broker gets no backlog
+        if not self.connected or self._client.want_write():  # a slow broker gets no backlog
             return
+        known, plans = self._states, [camera.plan for camera in watched]
+        self._states = {
+            each: [each.status, *(rule.state for rule in each.rules.values())] for each in watched
+        }
+        if self._news.is_set() or now >= self._next_update or plans != self._plans:
+            self._plans, self._next_update = plans, now + self._config.interval
+            self._publish_all(watched)
+            return
+        # Frames wait meanwhile, so one rule's change must not cost the topics of hundreds of others.
+        for camera in watched:
+            if self._states[camera] != known.get(camera):
+                self._publish(self._topics(camera))
+
+    def _publish_all(self, watched: list[Camera]) -> None:
         self._news.clear()
-        self._states, self._next_update = states, now + self._config.interval
         wanted = {topic: payload for camera in watched for topic, payload in self._topics(camera)}
         wanted[self._status_topic] = "online"  # last, so that no value from an earlier run is believed
         obsolete = self._sent.keys() - wanted.keys()
@@ -89,10 +101,14 @@ class MqttOutput:
                 obsolete.add(topic)
         if self._fresh:
             self._fresh, self._sent = False, {}
-        for topic, payload in (dict.fromkeys(obsolete, "") | wanted).items():
+        self._publish((dict.fromkeys(obsolete, "") | wanted).items())
+        self._sent = wanted
+
+    def _publish(self, topics: Iterable[tuple[str, str]]) -> None:
+        for topic, payload in topics:
             if self._sent.get(topic) != payload:
                 self._client.publish(topic, payload, retain=True)
-        self._sent = wanted
+                self._sent[topic] = payload
 
     def close(self, *, wait: bool) -> None:
         """Tell the broker that the daemon is offline. `wait` gives that a moment to get out."""
