@@ -1,6 +1,7 @@
 """What the daemon's benchmarks share: a daemon, frames and a timed load."""
 
 import contextlib
+import re
 import tempfile
 import time
 import urllib.request
@@ -23,10 +24,10 @@ cv2.setNumThreads(1)
 
 
 @contextlib.contextmanager
-def running(model, workers=1, config="", *arguments, env=None):
+def running(model, count=1, config="", *arguments, env=None):
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as file:
         Path(file.name).write_text(config)
-        flags = ["--model", model, "--workers", str(workers), "--config", file.name]
+        flags = ["--model", model, "--workers", str(count), "--config", file.name]
         with LocalDaemon(*flags, *arguments, env=env) as daemon:
             yield daemon.wait_until_ready()
 
@@ -51,11 +52,12 @@ def panning(width, height, count=30):
 
 
 @contextlib.contextmanager
-def live_sockets(daemon):
+def live_sockets(daemon, topic=protocol.LABELS_TOPIC):
     """Plain sockets for frames and results, which take less of the daemon's CPU than the client's thread."""
     with zmq.Context() as context, context.socket(zmq.PUSH) as frames, context.socket(zmq.SUB) as results:
         frames.connect(daemon.address("frames"))
-        results.subscribe(protocol.LABELS_TOPIC)
+        results.rcvhwm = 0
+        results.subscribe(topic)
         results.connect(daemon.address("labels"))
         time.sleep(0.3)
         yield frames, results
@@ -93,6 +95,20 @@ def offer(daemon, frames, cameras, fps, seconds):
             sender.send_multipart(frame_parts(frame, None, camera=str(camera), ts=time.monotonic()))
         collect(time.monotonic() + 0.5)
     return len(schedule), ages
+
+
+def cpu_seconds(pid):
+    return time.clock_gettime(~pid << 3 | 2)  # Linux's id for the CPU clock of a process
+
+
+def pss_megabytes(pid):
+    return int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) * 1024 / 1e6
+
+
+def workers(daemon):
+    """The process ids of a daemon's workers."""
+    pid = daemon.process.pid
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 def milliseconds(seconds, percentile=50):

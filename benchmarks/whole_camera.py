@@ -9,7 +9,6 @@ after each run. All settings are the defaults, apart from the addresses and two 
 import argparse
 import contextlib
 import itertools
-import re
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from collections import Counter
 from pathlib import Path
 
 import av
-from daemon_common import panning
+from daemon_common import cpu_seconds, panning, pss_megabytes, workers
 from rtsp_camera import FPS, SIZE, serving, write_clip
 from tables import heading, row
 
@@ -37,19 +36,6 @@ def decoding_cost(clip):
         started = time.thread_time()
         count = sum(1 for _ in container.decode(video=0))
         return (time.thread_time() - started) / count * FPS
-
-
-def cpu_seconds(pid):
-    return time.clock_gettime(~pid << 3 | 2)  # Linux's id for the CPU clock of a process
-
-
-def pss_megabytes(pid):
-    return int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) * 1024 / 1e6
-
-
-def descendants(pid):
-    children = [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    return [each for child in children for each in (child, *descendants(child))]
 
 
 @contextlib.contextmanager
@@ -71,8 +57,10 @@ def host(model, folder, source, fps, cameras):
                 seen = Counter()
                 while len(seen) < cameras or min(seen.values()) < 3 * fps:
                     seen[results.receive(60).camera] += 1
-                pid = daemon.process.pid
-                yield {"sender": [sender.pid], "daemon": [pid], "workers": descendants(pid)}, results
+                yield (
+                    {"sender": [sender.pid], "daemon": [daemon.process.pid], "workers": workers(daemon)},
+                    results,
+                )
             finally:
                 sender.kill()
 
