@@ -156,9 +156,10 @@ class _Run:
         return sources
 
     def label(self, sources: Sequence[Source], runner: Runner) -> None:
+        runner = replace(runner, isolated=True)  # the kernel ends a process that takes too much memory
         # One picture that kills its worker must not cost the others of its task their labels.
         if suspects := self._run_tasks(self._plan(sources, runner), runner):
-            self._run_tasks(([piece] for piece in suspects), replace(runner, isolated=True))
+            self._run_tasks(([piece] for piece in suspects), runner)
         self._summary.outdated = sum(self._journal.count_outdated(s) for s in sources if s.is_video)
 
     def report(self, recipe: str, classes: Sequence[str], rules: Rules | None) -> None:

@@ -119,6 +119,8 @@ def _call_in_worker(call: _Call[Task, Result]) -> Result:
 def _start_worker(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     use_one_thread()
+    with suppress(OSError):  # short of memory, the kernel is to end a worker, and not the run
+        Path("/proc/self/oom_score_adj").write_text("1000")
 
     def end_with_parent() -> None:
         multiprocessing.connection.wait([lifeline])  # until the parent closes its end, or is killed

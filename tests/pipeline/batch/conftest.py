@@ -1,6 +1,7 @@
 """`textond segment` in a scratch folder, its inputs, and readers of its results."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -11,11 +12,17 @@ from PIL import Image
 
 from textond.daemon.cli.main import main
 from textond.pipeline import Segmenter
+from textond.pipeline.batch.runner import Runner
 
 
 @pytest.fixture
 def segment(tiny_model, tmp_path, monkeypatch):
+    """With one worker, it labels in the test's process, which saves a second for each run."""
     monkeypatch.chdir(tmp_path)
+    run = Runner.run
+    monkeypatch.setattr(
+        Runner, "run", lambda self, *rest: run(replace(self, isolated=self.workers > 1), *rest)
+    )
 
     def segment(*arguments, model=tiny_model, status=0):
         options = ["--model", model, "-o", "out", "--workers", "1"]

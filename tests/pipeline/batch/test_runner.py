@@ -52,6 +52,17 @@ def test_a_killed_run_leaves_no_workers_and_resumes(contents, segment, clip, tin
     assert sorted(contents("out/clip")) == [f"{n:06d}.png" for n in range(400)]
 
 
+def test_a_run_outlives_its_only_worker_being_killed_as_for_memory(contents, clip, tiny_model, tmp_path):
+    clip("clip.mp4", 200)
+    command = [BIN / "textond", "segment", "--model", tiny_model, "clip.mp4", "-o", "out", "--workers", "1"]
+    with psutil.Popen(command, cwd=tmp_path) as run:
+        wait_until((tmp_path / "out/clip/000063.png").exists)
+        family = [run, *run.children()]
+        max(family, key=lambda each: int(Path(f"/proc/{each.pid}/oom_score").read_text())).kill()
+        assert run.wait(120) == 0
+    assert sorted(contents(tmp_path / "out/clip")) == [f"{n:06d}.png" for n in range(200)]
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """A real scheduler's address, and its two worker processes. Only the first may be killed."""
