@@ -1,55 +1,69 @@
-"""Round trips through each socket, in each encoding and for odd frames, with one worker and reuse off.
+"""The CPU time of a frame: with each model, through each socket, in each encoding. Also that of a start.
 
-python benchmarks/daemon_doors.py MODEL [MORE_MODELS...]
+    python benchmarks/daemon_doors.py VIDEO MODEL [MORE_MODELS...]
 
-The first table has a row for each model; the others use the first.
+VIDEO is from a fixed camera. The first table has a row for each model; the others use the first model.
+Each figure is for the daemon and its one worker together, with frames sent one after another.
 """
 
 import contextlib
+import itertools
+import os
+import resource
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import cv2
 import imagezmq
 import numpy as np
-from daemon_common import NO_REUSE, milliseconds, panning, running
+from daemon_common import cpu_seconds, panning, pss_megabytes, workers
 from tables import heading, row
 
 from textond.client import Client, Sender, Subscriber
+from textond.daemon.launch import LocalDaemon
 from textond.pipeline import Segmenter
-from textond.pipeline.sources.pace import Pace
+from textond.pipeline.media.video import Video
+
+SIZES = [(64, 48), (640, 480), (1920, 1080), (3840, 2160)]
+FRAMES, VIDEO_FRAMES = 30, 150
 
 
-@contextlib.contextmanager
-def doors(model):
-    """Each way from a picture to its labels."""
-    segmenter = Segmenter.load(model)
-    segmenter.warm_up()
-    with (
-        running(model, 1, NO_REUSE, "--imagezmq", "tcp://127.0.0.1:0") as daemon,
-        Subscriber(daemon.address("labels")) as results,
-        Client(daemon.address("requests")) as client,
-        Sender("timed", daemon.address("frames")) as sender,
-        imagezmq.ImageSender(daemon.address("imagezmq")) as hub,
-    ):
-        time.sleep(0.3)
-        yield {
-            "`segment()`": lambda picture: segmenter.segment(picture).labels,
-            "Request": lambda picture, *encoding, **more: client.segment(picture, *encoding, **more).labels,
-            "Live": lambda picture: sender.send(picture) and results.receive(30).labels,
-            "imagezmq": lambda picture: hub.send_image("timed", picture) and results.receive(30).labels,
-        }
+class Doors(contextlib.ExitStack):
+    """A daemon, and each way from a picture to its labels."""
+
+    def __init__(self, model, reuse):
+        super().__init__()
+        config = Path(self.enter_context(tempfile.TemporaryDirectory()), "textond.toml")
+        config.write_text(f"workers = 1\n[live]\nreuse = {str(reuse).lower()}")
+        flags = "--model", model, "--config", config, "--imagezmq", "tcp://127.0.0.1:0"
+        self.daemon = daemon = self.enter_context(LocalDaemon(*flags)).wait_until_ready()
+        self._results = self.enter_context(Subscriber(daemon.address("labels")))
+        self._sender = self.enter_context(Sender("timed", daemon.address("frames")))
+        self._hub = self.enter_context(imagezmq.ImageSender(daemon.address("imagezmq")))
+        self.request = self.enter_context(Client(daemon.address("requests"))).segment
+        time.sleep(1)  # for the subscription to arrive
+
+    def live(self, picture):
+        self._sender.send(picture)
+        self._results.receive(60)
+
+    def imagezmq(self, picture):
+        self._hub.send_image("timed", picture)
+        self._results.receive(60)
+
+    def clock(self):
+        return sum(map(cpu_seconds, [self.daemon.process.pid, *workers(self.daemon)]))
 
 
-def times(door, pictures, count, *arguments, fps=None, **keywords):
-    pace, found = Pace(fps), []
-    for number in range(count):
-        pace.wait()
-        started = time.perf_counter()
-        door(pictures[number % len(pictures)], *arguments, **keywords)
-        found.append(time.perf_counter() - started)
-    return found
+def cost(clock, door, pictures, *arguments, **keywords):
+    count = max(FRAMES, len(pictures))
+    door(pictures[-1], *arguments, **keywords)
+    before = clock()
+    for picture in itertools.islice(itertools.cycle(pictures), count):
+        door(picture, *arguments, **keywords)
+    return f"{1000 * (clock() - before) / count:.1f} ms"
 
 
 def encode(bgr, encoding):
@@ -62,45 +76,46 @@ def encode(bgr, encoding):
     return cv2.cvtColor(bgr, conversions[encoding]) if encoding in conversions else bgr
 
 
-def at_video_rate(models):
-    frames = panning(640, 480)
+def start_up(model, env=None):
+    """From start to exit, so that the workers that only compile are counted."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    with LocalDaemon("--model", model, "--workers", "2", env=env) as daemon:
+        daemon.wait_until_ready()
+    return f"{sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before:.1f} s"
+
+
+def each_model(video, models):
+    with Video(video) as clip:
+        fixed = [cv2.resize(frame, (640, 360)) for frame in itertools.islice(clip, VIDEO_FRAMES)]
+    heading("Model", "Moving camera", "Fixed camera", "A worker's memory", "Start", "First start")
     for model in models:
-        with doors(model) as ways:
-            if model == models[0]:
-                heading("640x480 at 30 frames a second: median / p99", *ways)
-            # In turns, so that each way meets the same noise.
-            found = np.hstack([[times(door, frames, 30, fps=30) for door in ways.values()] for _ in range(8)])
-            row(
-                Path(model).stem, *(f"{milliseconds(each)[:-3]} / {milliseconds(each, 99)}" for each in found)
-            )
+        with Doors(model, reuse=True) as doors:
+            costs = [cost(doors.clock, doors.live, frames) for frames in (panning(640, 360), fixed)]
+            memory = f"{pss_megabytes(*workers(doors.daemon)):.0f} MB"
+        with tempfile.TemporaryDirectory() as cache:
+            starts = start_up(model), start_up(model, os.environ | {"NUMBA_CACHE_DIR": cache})
+        row(model.stem, *costs, memory, *starts)
 
 
-def encodings(request):
-    sizes = [panning(640, 480, 10), panning(1920, 1080, 10)]
-    heading("Encoding of a request: median", "640x480", "1920x1080")
-    for encoding in ("bgr8", "rgb8", "gray8", "nv12", "yuyv", "jpeg", "png"):
-        encoded = [[encode(frame, encoding) for frame in frames] for frames in sizes]
-        row(f"`{encoding}`", *(milliseconds(times(request, each, 40, encoding)) for each in encoded))
-    for key, value in [("labels_encoding", "png"), ("labels_size", "working"), ("confidence", True)]:
-        found = [times(request, frames, 40, **{key: value}) for frames in sizes]
-        row(f"`bgr8` with `{key}` {str(value).lower()}", *map(milliseconds, found))
-
-
-def odd_frames(ways):
-    frames = {f"{w}x{h}": panning(w, h, 5) for w, h in [(64, 48), (480, 640), (1920, 1080), (3840, 2160)]}
-    frames["640x480, flat"] = [np.full((480, 640, 3), 128, np.uint8)]
-    frames["640x480, noise"] = list(np.random.default_rng(0).integers(0, 256, (5, 480, 640, 3), np.uint8))
-    heading("Frame: median", *ways)
-    for name, pictures in frames.items():
-        row(name, *(milliseconds(times(door, pictures, 30)) for door in ways.values()))
-
-
-def main(models):
-    at_video_rate(models)
-    with doors(models[0]) as ways:
-        encodings(ways["Request"])
-        odd_frames(ways)
+def each_door(model):
+    segmenter, sizes = Segmenter.load(model), [panning(*size, 10) for size in SIZES]
+    segmenter.warm_up()
+    heading("Way in", *(f"{width}x{height}" for width, height in SIZES))
+    row("`segment()` in the library", *(cost(time.process_time, segmenter.segment, s) for s in sizes))
+    with Doors(model, reuse=False) as doors:
+        for title, door in {"Live frame": doors.live, "imagezmq": doors.imagezmq}.items():
+            row(title, *(cost(doors.clock, door, frames) for frames in sizes))
+        for encoding in ("bgr8", "rgb8", "gray8", "nv12", "yuyv", "jpeg", "png"):
+            encoded = ([encode(frame, encoding) for frame in frames] for frames in sizes)
+            row(f"Request, `{encoding}`", *(cost(doors.clock, doors.request, e, encoding) for e in encoded))
+        for key, value in [("labels_encoding", "png"), ("labels_size", "working"), ("confidence", True)]:
+            costs = (cost(doors.clock, doors.request, frames, **{key: value}) for frames in sizes)
+            row(f"Request, `bgr8`, with `{key}` {str(value).lower()}", *costs)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]) if sys.argv[1:] else __doc__)
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    video, *models = map(Path, sys.argv[1:])
+    each_model(video, models)
+    each_door(models[0])

@@ -3,7 +3,8 @@
     python benchmarks/daemon_soak.py DEFAULT_MODEL BEST_MODEL PICTURES [FRAMES]
 
 Both models are for the scene in the folder PICTURES. Fails unless every frame, request and event is accounted
-for. Nothing disturbs the workers in the last two fifths, in which memory must stay flat. Needs mosquitto and cc.
+for. Nothing disturbs the workers in the last two fifths, in which memory must stay flat.
+It needs mosquitto and a C compiler.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ from pathlib import Path
 
 import cv2
 import zmq
-from daemon_common import live_sockets, pss_megabytes, scrape, workers
+from daemon_common import pss_megabytes, scrape, workers
 from soak_ledger import Ledger
 from soak_surroundings import Broker, WallClock
 from tables import heading, row
@@ -124,11 +125,13 @@ class Soak:
         self._write_files()
         daemon = LocalDaemon("--config", folder / "textond.toml", env=self._clock.environment)
         self._daemon = cleanup.enter_context(daemon).wait_until_ready()
-        frames, published = cleanup.enter_context(live_sockets(daemon, b""))
-        self._stalled = self._connect(frames.context, zmq.SUB, "labels")
-        self._stalled.subscribe(b"")
+        self._context = cleanup.enter_context(zmq.Context())
+        frames, requests = self._connect(zmq.PUSH, "frames"), self._connect(zmq.DEALER, "requests")
+        published, self._stalled = self._connect(zmq.SUB, "labels", queue=0), self._connect(zmq.SUB, "labels")
+        for subscriber in (published, self._stalled):
+            subscriber.subscribe(b"")
+        time.sleep(1)  # for the subscriptions to arrive
         self.ledger = Ledger()
-        requests = self._connect(frames.context, zmq.DEALER, "requests")
         self._cameras = Cameras(pictures, self.ledger, (frames, published, requests))
 
     def run(self, total):
@@ -206,8 +209,9 @@ class Soak:
                 total += pss_megabytes(pid)
         return total
 
-    def _connect(self, context, kind, name):
-        socket = self._cleanup.enter_context(context.socket(kind))
+    def _connect(self, kind, name, queue=1000):
+        socket = self._cleanup.enter_context(self._context.socket(kind))
+        socket.rcvhwm = queue
         socket.connect(self._daemon.address(name))
         return socket
 
