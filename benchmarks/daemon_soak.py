@@ -28,11 +28,11 @@ from textond.client.sending import frame_parts
 from textond.daemon.launch import LocalDaemon
 from textond.pipeline.model import model_file
 
-FAST = [f"default-{number}" for number in range(12)] + [f"best-{number}" for number in range(4)]
+FAST = [f"default-{number}" for number in range(29)] + [f"best-{number}" for number in range(3)]
 SLOW = {"slow-best-0": 4, "slow-best-1": 11, "slow-default-0": 7, "slow-default-1": 35}  # seconds a frame
-RULES_EACH = 15
+RULES_EACH = 9
 SIZE = (64, 48)
-FRAMES_A_PICTURE = 100
+FRAMES_A_PICTURE = 60
 DISTURBANCES = 28
 MOST_GROWTH = 1.02  # of memory, from seven tenths of the run to its end
 
@@ -66,13 +66,13 @@ class Cameras:
     def send_round(self, number):
         due = [camera for camera in SLOW if time.monotonic() > self._due[camera]]
         self._due |= {camera: time.monotonic() + SLOW[camera] for camera in due}
-        burst = [self._random.choice(FAST)] * 3 * (number % 5 == 0)
+        burst = self._random.sample(FAST, len(FAST) // 4) * 3  # faster than they can be labelled
         good = {camera: self.sent for camera in (*burst, *FAST, *due) if self._send(camera, number)}
-        if number % 10 == 0:
+        if number % 4 == 0:
             camera = "best-0" if number % 100 == 0 else "request"
             self._requests.send_multipart(self._frame(camera, number)[0])
             self._ledger.unanswered.add(self.sent)
-        if number % 100 == 0:
+        if number % 40 == 0:
             self._frames.send_multipart(self._frame(f"passing-{number}", number)[0])
             self._frames.send_multipart([self._random.randbytes(40), b""])
             self._ledger.sent[""] += 1
