@@ -105,7 +105,10 @@ class Frame:
     def resampled(self, height: int, width: int) -> U8:
         """`bgr` at another size. Above working size, the pixels come from the original."""
         if self._original is None or height * width <= self.bgr.shape[0] * self.bgr.shape[1]:
-            return resize_picture(self.bgr, height, width)
+            factor = 1  # the halvings are those that other stages need too
+            while len(self.shrunk(factor)) >= 2 * height and self.shrunk(factor).shape[1] >= 2 * width:
+                factor *= 2
+            return resize_picture(self.shrunk(factor), height, width)
         rows = max(1, round(height * self.height / self.bgr.shape[0]))
         columns = max(1, round(width * self.width / self.bgr.shape[1]))
         return _padded(resize_picture(self._original, rows, columns), height, width)

@@ -20,13 +20,17 @@ def pad_classes(values: F32, fill: float = 0.0) -> F32:
 
 
 @kernel
-def new_scores(rows: int, columns: int, bias: F32) -> F32:
-    """A grid with the padded `bias` in every cell."""
-    scores: F32 = simd.aligned_zeros(rows * columns * len(bias), np.float32)
-    for cell in range(rows * columns):
-        for lane in range(0, len(bias), FLOATS):
-            simd.store(scores, cell * len(bias) + lane, simd.load(bias, lane, FLOATS))
-    return scores.reshape(rows, columns, len(bias))
+def new_scores(rows: int, columns: int, bias: F32, fill: float) -> F32:
+    """A grid with `bias` in every cell, and `fill` in the padding."""
+    depth = -(-len(bias) // FLOATS) * FLOATS
+    cell = np.empty(depth, np.float32)
+    for label in range(depth):
+        cell[label] = bias[label] if label < len(bias) else fill
+    scores: F32 = simd.aligned_zeros(rows * columns * depth, np.float32)
+    for start in range(0, len(scores), depth):
+        for lane in range(0, depth, FLOATS):
+            simd.store(scores, start + lane, simd.load(cell, lane, FLOATS))
+    return scores.reshape(rows, columns, depth)
 
 
 @kernel

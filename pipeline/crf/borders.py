@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, I32, U8, Mask
+from textond.pipeline.arrays import F32, I32, U8, U32, Mask
 from textond.pipeline.crf import colour
-from textond.pipeline.crf.expansion import U32, Graph, expand, potts
+from textond.pipeline.crf.expansion import Graph, expand, potts
 from textond.pipeline.crf.grid import Labelling, edge_weights
 from textond.pipeline.frame import Frame
 from textond.pipeline.jit import simd

@@ -12,10 +12,9 @@ import maxflow
 import numpy as np
 from numpy.typing import NDArray
 
-from textond.pipeline.arrays import F32, F64, U8
+from textond.pipeline.arrays import F32, F64, U8, U32
 from textond.pipeline.jit.kernel_cache import inlined, kernel
 
-U32 = NDArray[np.uint32]
 _OPEN, _KEEPS, _MOVES = 0, 1, 2
 _LEFT_OUT = 2**32 - 1
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, U8
+from textond.pipeline.arrays import F32, U8, U32
 from textond.pipeline.crf import colour
-from textond.pipeline.crf.expansion import U32, expand, grid_graph, potts
+from textond.pipeline.crf.expansion import expand, grid_graph, potts
 from textond.pipeline.frame import Frame
 from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import kernel
@@ -91,7 +91,7 @@ def label_grid(
     colours = frame.cell_colours
     graph = grid_graph(frame.rows, frame.columns)
     weights = edge_weights(colours, graph.edges, crf.edge_contrast, crf.edge_constant)
-    pair_costs, order = pair_costs_for(co_occurrence, classes, crf), range(len(classes))
+    pair_costs, order = pair_costs_for(co_occurrence, classes, crf), list(range(len(classes)))
     if not crf.colour_power:
         expand(graph, weights, costs, pair_costs, places, order, SLACK)
         watch.lap("cuts")
@@ -99,12 +99,12 @@ def label_grid(
     watch.lap("cuts")
     mixture = colour.fit_mixture(colours)
     shares = colour.soft_assign(mixture, colours)
-    for _ in range(crf.iterations if previous is None else 1):
+    for iteration in range(crf.iterations if previous is None else 1):
         table = colour.class_table(shares, places, len(classes), crf.colour_power)
         coloured = colour.with_colour(costs, shares, table)
         watch.lap("colour")
-        # A class that has lost its last cell has no colours left to win one back with.
-        alive = np.flatnonzero(np.bincount(places)).tolist()
-        expand(graph, weights, coloured, pair_costs, places, alive, SLACK)
+        if iteration:  # a class that has lost its last cell has no colours left to win one back with
+            order = np.flatnonzero(np.bincount(places)).tolist()
+        expand(graph, weights, coloured, pair_costs, places, order, SLACK)
         watch.lap("cuts")
     return Labelling(classes, places, costs, (mixture, table))

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, U8, Mask
-from textond.pipeline.crf.borders import enlarge, label_pixels
+from textond.pipeline.arrays import F32, U8
+from textond.pipeline.crf.borders import label_pixels
 from textond.pipeline.crf.grid import label_grid
 from textond.pipeline.crf.pixel_scores import label_from_cells, label_from_pixels, with_labels_leading
 from textond.pipeline.crf.regions import label_regions
 from textond.pipeline.frame import Frame, resize_labels
 from textond.pipeline.model.schema import Crf, PixelStumps, Teacher, Term
-from textond.pipeline.scores import IMPOSSIBLE, accumulate, new_scores, pad_classes
+from textond.pipeline.scores import IMPOSSIBLE, accumulate, new_scores
 from textond.pipeline.stopwatch import Stopwatch
 from textond.pipeline.terms.evidence import Evidence
 
@@ -40,7 +40,7 @@ def sum_evidence(
 ) -> Unaries:
     """The unary part of TextonBoost's eq. 1. A term that scores no cell has None for its evidence."""
     student_weight = next((term.student_weight for term in terms if isinstance(term, Teacher)), None)
-    scores = new_scores(frame.rows, frame.columns, pad_classes(crf.class_bias, IMPOSSIBLE))
+    scores = new_scores(frame.rows, frame.columns, crf.class_bias, IMPOSSIBLE)
     co_occurrence = teacher = student = None
     for term, said in zip(terms, evidence, strict=True):
         if said is None:
@@ -56,23 +56,8 @@ def sum_evidence(
     return Unaries(scores, stumps, co_occurrence, teacher, student)
 
 
-def infer(frame: Frame, unaries: Unaries, crf: Crf, watch: Stopwatch) -> Labels:
-    """Minimise the CRF's energy, and bring its labels to the pixels."""
-    return infer_from(None, None, frame, unaries, crf, watch)
-
-
-def infer_from(
-    start: U8 | None,
-    earlier: tuple[Labels, Mask] | None,
-    frame: Frame,
-    unaries: Unaries,
-    crf: Crf,
-    watch: Stopwatch,
-) -> Labels:
-    """As `infer`, for a stream. See `label_grid` for `start`.
-
-    `earlier` has the last labels and the cells that were scored again. The others may keep their pixels.
-    """
+def infer(frame: Frame, unaries: Unaries, crf: Crf, watch: Stopwatch, start: U8 | None = None) -> Labels:
+    """Minimise the CRF's energy, and bring its labels to the pixels. See `label_grid` for `start`."""
     if crf.regions:
         pixels = label_regions(frame, unaries.scores, crf, watch, unaries.co_occurrence)
         return Labels(pixels, resize_labels(pixels, frame.rows, frame.columns))
@@ -83,20 +68,11 @@ def infer_from(
         pixels = label_pixels(frame, grid, crf)[picture]
     elif unaries.teacher and (own := unaries.teacher[1].pixels):
         weight, teacher = unaries.teacher
-        offsets = with_labels_leading(unaries.scores, cells, crf.least_lead)
+        offsets, _ = with_labels_leading(unaries.scores, cells, crf.least_lead)
         accumulate(offsets, teacher.scores, -weight)
         pixels, leads = label_from_pixels(own, weight, offsets)
         pixels, leads = pixels[picture], leads[picture]
     else:
-        scores = with_labels_leading(unaries.scores, cells, crf.least_lead)
-        wanted = earlier[1] | (cells != earlier[0].cells) if earlier else None
-        pixels = label_from_cells(frame, scores, cells, unaries.pixel_stumps, wanted)[picture]
-        if earlier and wanted is not None:
-            np.copyto(pixels, earlier[0].pixels, where=in_pixels(~wanted, frame))
+        pixels = label_from_cells(frame, unaries.scores, cells, crf.least_lead, unaries.pixel_stumps)[picture]
     watch.lap("borders")
     return Labels(np.ascontiguousarray(pixels), cells, leads)
-
-
-def in_pixels(cells: Mask, frame: Frame) -> Mask:
-    """A mask of cells as a mask of the frame's pixels, without the padding."""
-    return enlarge(cells.view(np.uint8), frame.delta)[: frame.height, : frame.width].view(np.bool_)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, I32, U8
-from textond.pipeline.crf.expansion import U32, Graph, expand
+from textond.pipeline.arrays import F32, I32, U8, U32
+from textond.pipeline.crf.expansion import Graph, expand
 from textond.pipeline.crf.grid import edge_weights, pair_costs_for
 from textond.pipeline.crf.segmentations import segment_many
 from textond.pipeline.frame import Frame

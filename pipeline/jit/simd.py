@@ -38,6 +38,8 @@ def aligned_zeros(count: int, dtype: Any) -> Any:
 
 
 class Vector(types.Type):  # type: ignore[misc]
+    """The numba type of `lanes` values of one dtype."""
+
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = types.unliteral(dtype), lanes
         self.real = isinstance(self.dtype, types.Float)
@@ -75,6 +77,7 @@ def _call(builder: Any, name: str, vector: Vector, result: Any, *args: Any, **op
 
 @_intrinsic
 def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """`lanes` successive values, from a flat index on. `lanes` must be a constant."""
     if array.layout != "C" or not isinstance(lanes, types.IntegerLiteral):
         return None
     vector = Vector(array.dtype, lanes.literal_value)
@@ -87,6 +90,7 @@ def load(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @_intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """The reverse of `load`."""
     if array.layout != "C" or not isinstance(vector, Vector) or array.dtype != vector.dtype:
         return None
 
@@ -98,6 +102,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @_intrinsic
 def splat(typing: Any, value: Any, lanes: Any) -> Any:
+    """One value in every lane."""
     if not isinstance(lanes, types.IntegerLiteral):
         return None
     vector = Vector(value, lanes.literal_value)
@@ -116,6 +121,7 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 @_intrinsic
 def to_float(typing: Any, vector: Any) -> Any:
+    """Each whole-numbered lane as float32."""
     result = Vector(types.float32, vector.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -126,7 +132,38 @@ def to_float(typing: Any, vector: Any) -> Any:
 
 
 @_intrinsic
+def to_int(typing: Any, vector: Any) -> Any:
+    """Each lane as int32, rounded towards zero."""
+    result = Vector(types.int32, vector.lanes)
+    return result(vector), lambda context, builder, _, args: builder.fptosi(
+        args[0], context.get_value_type(result)
+    )
+
+
+@_intrinsic
+def lane_numbers(typing: Any) -> Any:
+    """0, 1, 2 and so on, as FLOATS lanes of int32."""
+    result = Vector(types.int32, FLOATS)
+    return result(), lambda context, *_: ir.Constant(context.get_value_type(result), list(range(FLOATS)))
+
+
+@_intrinsic
+def pick(typing: Any, table: Any, places: Any) -> Any:
+    """table[places], lane by lane. LLVM makes it one shuffle where the processor has a wide enough one."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        picked = ir.Constant(args[0].type, ir.Undefined)
+        for lane in map(_INDEX, range(table.lanes)):
+            value = builder.extract_element(args[0], builder.extract_element(args[1], lane))
+            picked = builder.insert_element(picked, value, lane)
+        return picked
+
+    return table(table, places), emit
+
+
+@_intrinsic
 def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits as another dtype of the same width."""
     result = Vector(dtype.instance_type, vector.lanes)
     return result(vector, dtype), lambda context, builder, _, args: builder.bitcast(
         args[0], context.get_value_type(result)
@@ -146,7 +183,18 @@ def first(typing: Any, mask: Any) -> Any:
 
 
 @_intrinsic
+def any_lane(typing: Any, mask: Any) -> Any:
+    """Whether `mask` holds in some lane."""
+    word = ir.IntType(mask.lanes)
+    return types.boolean(mask), lambda context, builder, _, args: builder.icmp_unsigned(
+        "!=", builder.bitcast(args[0], word), word(0)
+    )
+
+
+@_intrinsic
 def total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes, in any order."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         real = ir.FloatType()
         return _call(builder, "vector.reduce.fadd", vector, real, real(-0.0), args[0], fastmath=["reassoc"])
@@ -156,6 +204,7 @@ def total(typing: Any, vector: Any) -> Any:
 
 @_intrinsic
 def largest(typing: Any, vector: Any) -> Any:
+    """The highest lane. None may be NaN."""
     return types.float32(vector), lambda context, builder, _, args: _call(
         builder, "vector.reduce.fmax", vector, ir.FloatType(), args[0], fastmath=["nnan", "nsz"]
     )
@@ -163,6 +212,7 @@ def largest(typing: Any, vector: Any) -> Any:
 
 @_intrinsic
 def sqrt(typing: Any, vector: Any) -> Any:
+    """The square root of each lane."""
     return vector(vector), lambda context, builder, _, args: _call(
         builder, "sqrt", vector, args[0].type, args[0]
     )
@@ -217,7 +267,14 @@ _comparison("ne", "!=")
 
 @inlined
 def maximum(vector: Any, other: Any) -> Any:
+    """The higher of two, lane by lane."""
     return where(vector > other, vector, other)
+
+
+@inlined
+def minimum(vector: Any, other: Any) -> Any:
+    """The lower of two, lane by lane."""
+    return where(vector < other, vector, other)
 
 
 @inlined

@@ -43,7 +43,7 @@ def _array(dtype: type[np.generic], dimensions: int) -> PlainValidator:
 Weight = Annotated[float, Field(ge=0, le=1000)]
 Byte = Annotated[int, Field(ge=0, le=255)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
-Vector = Annotated[F32, _array(np.float32, 1)]
+Row = Annotated[F32, _array(np.float32, 1)]
 Matrix = Annotated[F32, _array(np.float32, 2)]
 
 
@@ -106,7 +106,7 @@ class Stumps(Part):
     thresholds: Annotated[U16, _array(np.uint16, 1)]
     votes: Annotated[I8, _array(np.int8, 2)]  # (stumps, classes)
     unit: Annotated[float, Field(gt=0, le=1)]
-    bias: Vector
+    bias: Row
 
     def check(self, classes: int, delta: int) -> None:
         count = len(self.words)
@@ -166,9 +166,9 @@ class Network(Part):
     sees_original: bool = True  # an input above working size comes from the original frame
     backbone: Backbone
     projections: Annotated[tuple[Matrix, ...], Field(min_length=2)]
-    hidden_bias: Vector
+    hidden_bias: Row
     classifier: Matrix  # (hidden, classes)
-    bias: Vector
+    bias: Row
 
     def check(self, classes: int, delta: int) -> None:
         """The graph's own outputs are checked against the projections whenever it runs."""
@@ -195,7 +195,7 @@ class Forest(Part):
     roots: Annotated[I32, _array(np.int32, 1)]
     links: Annotated[I32, _array(np.int32, 2)]
     features: Annotated[U16, _array(np.uint16, 1)]
-    thresholds: Vector
+    thresholds: Row
     distributions: Annotated[U8, _array(np.uint8, 2)]  # (leaves, classes), in 255ths
     class_sets: Annotated[U8, _array(np.uint8, 2)]  # (sets, classes), 0 or 1
     leaf_sets: Annotated[U16, _array(np.uint16, 2)]  # (leaves, few)
@@ -226,14 +226,14 @@ class Heads(Part):
     """
 
     probe: Matrix  # (components, classes)
-    probe_bias: Vector
+    probe_bias: Row
     token_weights: Matrix  # (first components + classes, hidden)
-    pixel_centres: Vector  # each pixel feature is standardised, then clipped
-    pixel_scales: Vector
+    pixel_centres: Row  # each pixel feature is standardised, then clipped
+    pixel_scales: Row
     pixel_weights: Matrix  # (PIXEL_FEATURES, hidden)
-    hidden_bias: Vector
+    hidden_bias: Row
     classifier: Matrix  # (hidden, classes)
-    bias: Vector
+    bias: Row
     fine_share: Fraction  # of the scores; the probe has the rest
 
     def check(self, classes: int, components: int) -> None:
@@ -252,7 +252,7 @@ class Encoder(Part):
 
     backbone: Backbone
     tokens: Annotated[int, Field(ge=4, le=4096)]  # about as many for each picture
-    mean: Vector  # (channels,)
+    mean: Row  # (channels,)
     basis: Matrix  # (channels, components)
 
     @model_validator(mode="after")
@@ -282,8 +282,8 @@ class PixelStumps(Part):
 
     kind: Literal["detail"] = "detail"
     weight: Weight = 1.0
-    lowest: Vector  # a feature's level is (value - lowest) * scales, kept within the table
-    scales: Vector
+    lowest: Row  # a feature's level is (value - lowest) * scales, kept within the table
+    scales: Row
     tables: Annotated[F32, _array(np.float32, 3)]  # (classes, PIXEL_FEATURES, PIXEL_LEVELS)
 
     def check(self, classes: int, delta: int) -> None:
@@ -305,15 +305,15 @@ class Crf(Part):
     least_lead: Weight = 0.0  # with "scores": what a cell's label counts as being ahead by, at least
     regions: bool = False  # solve on consistent regions instead of the grid
     context: Weight = 0.0  # of the forest's co-occurrence matrix
-    class_bias: Vector
+    class_bias: Row
 
 
 class Familiar(Part):
     """The range of each picture statistic in training, and how far outside it a frame may lie."""
 
-    low: Vector
-    high: Vector
-    margin: Vector
+    low: Row
+    high: Row
+    margin: Row
 
     @model_validator(mode="after")
     def _check(self) -> Self:

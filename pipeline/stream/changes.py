@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 from textond.pipeline.arrays import U8, Mask
+from textond.pipeline.crf.borders import enlarge
+from textond.pipeline.frame import Frame
 from textond.pipeline.jit.kernel_cache import kernel
 
 # A cell has changed if any one of its pixels has, so a thin object counts like a thick one.
@@ -13,6 +15,9 @@ GREY_CHANGE = 20
 COLOUR_CHANGE = 40  # in one channel: a new colour may have the old one's grey level
 # Or if its mean has, in one channel. Noise averages out, so an object that fades in is seen early.
 MEAN_CHANGE = 8
+NEW_LIGHT = 0.15  # in the logarithm of the exposure's gain
+_SAME_EXPOSURE = 0.015
+_GAINS = (0.4, 2.5)  # beyond these, the picture is lit anew and not just exposed differently
 _MOST_DETAIL = 8  # grey levels from a pixel to the next
 _RING = np.ones((3, 3), np.uint8)
 
@@ -20,6 +25,27 @@ _RING = np.ones((3, 3), np.uint8)
 def with_ring(changed: Mask) -> Mask:
     """The changed cells and their neighbours, whose descriptors a change also reaches."""
     return cast(U8, cv2.dilate(changed.view(np.uint8), _RING)).view(np.bool_)
+
+
+def exposure_gain(now: Frame, before: Frame) -> float:
+    """The median ratio of their brightness, which objects on less than half of the picture do not move.
+
+    It is exactly 1 where the difference is not worth correcting.
+    """
+    ratios = (now.grey(8)[::2, ::2] + np.float32(1)) / (before.grey(8)[::2, ::2] + np.float32(1))
+    gain = float(np.partition(ratios.ravel(), ratios.size // 2)[ratios.size // 2])
+    return gain if _GAINS[0] < gain < _GAINS[1] and abs(gain - 1) > _SAME_EXPOSURE else 1.0
+
+
+def exposed(frame: Frame, gain: float) -> Frame:
+    """The frame with its levels multiplied."""
+    return frame if gain == 1 else frame.showing(cast(U8, cv2.convertScaleAbs(frame.bgr, alpha=gain)))
+
+
+def copy_cells(cells: Mask, source: U8, target: U8, delta: int) -> None:
+    """Copy the pixels of some cells. The target may lack the padding."""
+    height, width = target.shape[:2]
+    cv2.copyTo(source[:height, :width], enlarge(cells.view(np.uint8), delta)[:height, :width], target)
 
 
 @kernel

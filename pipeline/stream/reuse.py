@@ -3,41 +3,45 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, NO_LABEL, U8, Mask
-from textond.pipeline.crf.inference import Labels, infer, infer_from, sum_evidence
+from textond.pipeline.arrays import U8, Mask
+from textond.pipeline.crf.inference import Unaries
 from textond.pipeline.frame import Frame
 from textond.pipeline.host.threads import serial_opencv
-from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.media.depth import Pixels
 from textond.pipeline.result import Segmentation
 from textond.pipeline.stages import OutputForm, Stages
 from textond.pipeline.stopwatch import Stopwatch
-from textond.pipeline.stream.changes import compare, fine_detail, with_ring
-from textond.pipeline.terms.evidence import Update
+from textond.pipeline.stream.changes import (
+    NEW_LIGHT,
+    compare,
+    copy_cells,
+    exposed,
+    exposure_gain,
+    fine_detail,
+    with_ring,
+)
+from textond.pipeline.stream.relabelling import Labelled
 from textond.pipeline.trust.doubt import Prediction, weigh_labels
 
-MAX_FRAMES = 15  # between refreshes
+MAX_FRAMES = 50  # between refreshes
 MAX_SECONDS = 10.0
-MAX_DRIFT = 2.0  # levels: the mean change of the cells that would be kept
+MAX_DRIFT = 2.0  # levels: the mean change of the cells that would be kept, exposure apart
 MAX_DETAIL_DRIFT = 0.2  # of the fine detail in those cells, which focus and compression change
 MAX_CHANGED = 0.35  # of the cells; beyond it, reuse saves too little
-DAMPING = 2.0  # the score that an unchanged cell's last label is ahead by
 _LEAST_DETAIL = 0.5  # grey levels from a pixel to the next
 
 
 @dataclass
 class _Memory:
-    bgr: U8  # each cell's pixels when it was last computed
+    refresh: Frame
+    refreshed: float  # on the stream's clock
+    bgr: U8  # each cell's pixels when it was last computed, at the exposure of the refresh
     grey: U8
-    terms: list[Any]  # what each term remembers
-    scores: F32
-    labels: Labels
+    labelled: Labelled
     prediction: Prediction
-    refreshed: float
     age: int = 0
 
 
@@ -70,79 +74,46 @@ class Stream:
         """The prediction of the next frame, of the last one's size, and the share recomputed."""
         # The memory is put back only on success, so that an error cannot leave it half updated.
         memory, self._memory = self._memory, None
-        changed = self._changes(frame, memory) if memory else None
+        change = self._change(frame, memory) if memory else None
         watch.lap("changes")
-        if memory is None or changed is None:
+        if memory is None or change is None:
             memory, recomputed = self._refresh(frame, watch), 1.0
         else:
             memory.age += 1
-            recomputed = self._update(frame, memory, with_ring(changed), watch) if changed.any() else 0.0
+            recomputed = self._update(memory, *change, watch)
         self._memory = memory
         return memory.prediction, recomputed
 
-    def _changes(self, frame: Frame, memory: _Memory) -> Mask | None:
-        """The cells that have changed, or None if it is time for a refresh."""
+    def _change(self, frame: Frame, memory: _Memory) -> tuple[Frame, Mask] | None:
+        """The frame at the remembered exposure and its changed cells, or None if it is time for a refresh."""
         if memory.age + 1 >= MAX_FRAMES or self._clock() - memory.refreshed >= MAX_SECONDS:
             return None
+        gain = exposure_gain(frame, memory.refresh)
+        if abs(np.log(gain)) > NEW_LIGHT:
+            return None
+        frame = exposed(frame, 1 / gain)
         changed, drift = compare(frame.bgr, memory.bgr, frame.grey(1), memory.grey, frame.delta)
         if np.count_nonzero(changed) > MAX_CHANGED * changed.size or drift > MAX_DRIFT:
             return None
         now, then = (fine_detail(grey, changed, frame.delta) for grey in (frame.grey(1), memory.grey))
-        return changed if abs(now - then) <= MAX_DETAIL_DRIFT * max(then, _LEAST_DETAIL) else None
+        return (frame, changed) if abs(now - then) <= MAX_DETAIL_DRIFT * max(then, _LEAST_DETAIL) else None
 
     def _refresh(self, frame: Frame, watch: Stopwatch) -> _Memory:
-        model, evidence = self._stages.model, self._stages.evidence(frame, watch)
-        unaries = sum_evidence(model.terms, evidence, model.crf, frame)
-        labels = infer(frame, unaries, model.crf, watch)
-        prediction = weigh_labels(frame, unaries, labels, model.trust.sharpness)
-        terms = [said and said.memory for said in evidence]
-        return _Memory(frame.bgr, frame.grey(1), terms, unaries.scores, labels, prediction, self._clock())
+        labelled = Labelled.afresh(self._stages, frame, watch)
+        pixels = frame.bgr.copy(), frame.grey(1).copy()
+        kept = frame.showing(frame.bgr)  # without the caller's original
+        return _Memory(kept, self._clock(), *pixels, labelled, self._weigh(kept, labelled))
 
-    def _update(self, frame: Frame, memory: _Memory, wanted: Mask, watch: Stopwatch) -> float:
-        model = self._stages.model
-        evidence = self._stages.evidence(frame, watch, [Update(wanted, kept) for kept in memory.terms])
-        memory.terms, unaries = (
-            [said and said.memory for said in evidence],
-            sum_evidence(model.terms, evidence, model.crf, frame),
-        )
-        start = _merge(wanted, unaries.scores, memory.scores, memory.labels.cells, DAMPING)
-        _remember(wanted, frame.bgr, memory.bgr, frame.grey(1), memory.grey, frame.delta)
-        # The CRF sees the remembered picture, so that noise cannot move the borders in unchanged cells.
-        steady, earlier = frame.showing(memory.bgr), (memory.labels, wanted)
-        memory.labels = infer_from(start, earlier, steady, unaries, model.crf, watch)
-        undamped = unaries._replace(scores=memory.scores)
-        memory.prediction = weigh_labels(steady, undamped, memory.labels, model.trust.sharpness)
+    def _update(self, memory: _Memory, frame: Frame, changed: Mask, watch: Stopwatch) -> float:
+        if not changed.any():
+            return 0.0
+        wanted = with_ring(changed)
+        memory.labelled = memory.labelled.relabelled(self._stages, frame, wanted, watch)
+        memory.prediction = self._weigh(memory.refresh, memory.labelled)
+        copy_cells(wanted, frame.bgr, memory.bgr, frame.delta)
+        copy_cells(wanted, frame.grey(1), memory.grey, frame.delta)
         return np.count_nonzero(wanted) / wanted.size
 
-
-@kernel
-def _merge(wanted: Mask, scores: F32, kept: F32, labels: U8, damping: float) -> U8:
-    """Keep the wanted cells' new scores, and give the others their old ones, damped.
-
-    Returns where the CRF starts: the others' last labels. A wanted cell starts from its own winner.
-    """
-    rows, columns, depth = scores.shape
-    previous = np.full((rows, columns), NO_LABEL, np.uint8)
-    for row in range(rows):
-        for column in range(columns):
-            if wanted[row, column]:
-                for lane in range(depth):
-                    kept[row, column, lane] = scores[row, column, lane]
-            else:
-                for lane in range(depth):
-                    scores[row, column, lane] = kept[row, column, lane]
-                previous[row, column] = labels[row, column]
-                scores[row, column, previous[row, column]] += damping
-    return previous.reshape(-1)
-
-
-@kernel
-def _remember(wanted: Mask, bgr: U8, old_bgr: U8, grey: U8, old_grey: U8, delta: int) -> None:
-    for row in range(wanted.shape[0]):
-        for column in range(wanted.shape[1]):
-            if wanted[row, column]:
-                for y in range(row * delta, row * delta + delta):
-                    for x in range(column * delta, column * delta + delta):
-                        old_grey[y, x] = grey[y, x]
-                        for channel in range(3):
-                            old_bgr[y, x, channel] = bgr[y, x, channel]
+    def _weigh(self, frame: Frame, labelled: Labelled) -> Prediction:
+        unaries = Unaries(labelled.scores, [])
+        return weigh_labels(frame, unaries, labelled.labels, self._stages.model.trust.sharpness)

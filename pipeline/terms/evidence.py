@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from textond.pipeline.arrays import F32, U8, Mask
+from textond.pipeline.arrays import F32, U8
 from textond.pipeline.frame import Frame
 from textond.pipeline.stopwatch import Stopwatch
+from textond.pipeline.window import Window
 
 
 class PixelScores(NamedTuple):
@@ -28,9 +29,9 @@ class Evidence:
 
 
 class Update(NamedTuple):
-    """A stream's request for the `wanted` cells alone. The scores of the others may be anything."""
+    """A stream's request for a window's wanted cells alone. The scores of the others may be anything."""
 
-    wanted: Mask
+    window: Window
     memory: Any
 
 

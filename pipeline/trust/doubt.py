@@ -47,7 +47,7 @@ def _cell_doubt(scores: F32, cells: U8, sharpness: float) -> F32:
             own, odds = scores[row, column, cells[row, column]], simd.splat(np.float32(0), FLOATS)
             for lane in range(0, depth, FLOATS):
                 ahead = (simd.load(scores, (row * columns + column) * depth + lane, FLOATS) - own) * sharpness
-                odds += simd.exp(simd.where(ahead < 30.0, ahead, 30.0))
+                odds += simd.exp(simd.minimum(ahead, 30.0))
             doubt[row, column] = max(np.float32(1) - np.float32(1) / simd.total(odds), np.float32(0))
     return doubt
 

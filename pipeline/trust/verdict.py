@@ -14,7 +14,7 @@ from textond.pipeline.trust.palette import distance_to_nearest, palette
 from textond.pipeline.trust.statistics import excess, statistics
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     """See `Segmentation` for the first four."""
 
     novelty: float
@@ -33,7 +33,7 @@ class Judge:
         self._trust = trust
         self._has_classless = bool(trust.view and (trust.view.darkest <= trust.view.lightest).any())
 
-    def __call__(self, frame: Frame, prediction: Prediction) -> Verdict:
+    def __call__(self, frame: Frame, prediction: Prediction) -> Judgement:
         trust, classless = self._trust, None
         findings = [excess(statistics(frame), trust.familiar)]
         distance = 0.0 if trust.palettes is None else distance_to_nearest(palette(frame), trust.palettes)
@@ -58,9 +58,9 @@ class Judge:
         novelty, reason = max(findings)
         if margin / trust.widest_margin > novelty:
             novelty, reason = margin / trust.widest_margin, reason if is_unfamiliar(novelty) else unsure
-        return Verdict(novelty, reason, margin, margins, mean_doubt, distance, classless)
+        return Judgement(novelty, reason, margin, margins, mean_doubt, distance, classless)
 
-    def temper(self, confidence: U8, verdict: Verdict, classes: int) -> U8:
+    def temper(self, confidence: U8, verdict: Judgement, classes: int) -> U8:
         """Scores stay high far from the training pictures, so confidence there is drawn towards a guess."""
         guessing = min(self._trust.margin_per_distance * verdict.distance, 1.0)
         levels = np.arange(256)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from textond.pipeline.arrays import F32, I32, U8
+from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import kernel
+from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import PIXEL_FEATURES, PIXEL_LEVELS, PixelStumps, Term
 from textond.pipeline.scores import IMPOSSIBLE, pad_classes, softmax
 from textond.pipeline.stopwatch import Stopwatch
 from textond.pipeline.terms.pixels.features import describe_pixels, pixel_planes
-from textond.pipeline.terms.pixels.stumps import REACH, level_of
+from textond.pipeline.terms.pixels.stumps import REACH, levels_of
 from textond.pipeline.terms.scorers import SCORERS
 from textond.trainer.learning.lesson import Lesson
 from textond.trainer.learning.pictures import Picture
@@ -66,16 +68,22 @@ def _draw(lesson: Lesson, terms: Sequence[Term]) -> tuple[F32, F32, U8]:
 
 
 @kernel
-def _levels(features: F32, lowest: F32, scales: F32) -> U8:
-    levels = np.empty((PIXEL_FEATURES, len(features)), np.uint8)
-    for sample in range(len(features)):
-        for feature in range(PIXEL_FEATURES):
-            levels[feature, sample] = level_of(features[sample, feature], lowest[feature], scales[feature])
-    return levels
+def _levels(features: F32, lowest: F32, scales: F32) -> I32:
+    """(PIXEL_FEATURES, samples)."""
+    count = len(features)
+    values = np.zeros(count + FLOATS, np.float32)
+    levels = np.empty(PIXEL_FEATURES * count + FLOATS, np.int32)
+    for feature in range(PIXEL_FEATURES):
+        for sample in range(count):
+            values[sample] = features[sample, feature]
+        for at in range(0, count, FLOATS):
+            found = levels_of(simd.load(values, at, FLOATS), lowest[feature], scales[feature])
+            simd.store(levels, feature * count + at, found)
+    return levels[:-FLOATS].reshape(PIXEL_FEATURES, count)
 
 
 @kernel
-def _sums_by_level(levels: U8, chances: F32, labels: U8, classes: int) -> F32:
+def _sums_by_level(levels: I32, chances: F32, labels: U8, classes: int) -> F32:
     """(2, PIXEL_LEVELS, classes): the negative gradient of the log-loss, and its Hessian's diagonal."""
     sums = np.zeros((2, PIXEL_LEVELS, classes), np.float32)
     for sample, level in enumerate(levels):

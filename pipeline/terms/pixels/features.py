@@ -14,6 +14,7 @@ from textond.pipeline.jit.kernel_cache import inlined, kernel
 from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import PIXEL_FEATURES
 
+WIDEST_BLUR = 32  # σ, in pixels
 _LOGARITHM = np.log(np.arange(256, dtype=np.float32) + 16)  # the offset keeps dark noise small
 _OPPONENTS = np.array([[0.114, 0.587, 0.299], [0, -1, 1], [-1, 0.5, 0.5]], np.float32)  # light, red, yellow
 

@@ -110,7 +110,7 @@ def _score_pixels(
             describe_run(planes, y, x, features)
             for feature in range(PIXEL_FEATURES):
                 value = (simd.load(features, feature * FLOATS, FLOATS) - centres[feature]) * scales[feature]
-                value = simd.where(value < FEATURE_LIMIT, value, FEATURE_LIMIT)
+                value = simd.minimum(value, FEATURE_LIMIT)
                 simd.store(features, feature * FLOATS, simd.maximum(value, -FEATURE_LIMIT))
             for unit in range(0, hidden, 4):  # four at once hide the latency of the multiply-adds
                 a, b = _between(above, below, unit, x, down), _between(above, below, unit + 1, x, down)

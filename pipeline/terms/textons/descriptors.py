@@ -28,6 +28,7 @@ PATTERN_NEIGHBOURS = ((-2, 0), (-1, 2), (2, 1), (2, -1), (-1, -2))  # a pentagon
 
 
 def lattice_shape(frame: Frame, kind: Textons) -> tuple[int, int]:
+    """The rows and columns at which a kind of texton samples a frame."""
     return max(1, frame.bgr.shape[0] // kind.stride), max(1, frame.bgr.shape[1] // kind.stride)
 
 

@@ -12,11 +12,11 @@ from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import inlined, kernel
 from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import Stumps
-from textond.pipeline.scores import new_scores, pad_classes
+from textond.pipeline.scores import new_scores
 from textond.pipeline.stopwatch import Stopwatch
 from textond.pipeline.terms.evidence import Evidence, Update
 from textond.pipeline.terms.textons.integrals import LANES, build_integral, new_integral, row_start
-from textond.pipeline.terms.textons.words import Vocabulary
+from textond.pipeline.terms.textons.words import Occurrences, Vocabulary
 
 _GROUP = 6  # stumps in a code
 _BLOCK = 8  # codes applied in one pass over the cells: their tables fit the first-level cache
@@ -31,6 +31,7 @@ class StumpScorer:
         order = np.argsort(stumps.words, kind="stable")
         self._words, self._rectangles = stumps.words[order], stumps.rectangles[order]
         self._thresholds = stumps.thresholds[order]
+        self._reach = int(abs(stumps.rectangles.astype(np.int64)).max())  # in cells
         count, classes = stumps.votes.shape
         lanes = FLOATS if classes <= FLOATS else LANES  # half-width rows halve what the caches must hold
         votes = np.zeros((simd.padded(count, _GROUP * _BLOCK), simd.padded(classes, lanes)), np.int16)
@@ -40,13 +41,27 @@ class StumpScorer:
         for bit in range(_GROUP):
             tables = np.concatenate([tables, tables + grouped[:, :, bit, None]], axis=2)
         self._tables = aligned(tables)  # (vectors of classes, groups, codes, lanes)
-        self._unit, self._bias = stumps.unit, pad_classes(stumps.bias)
+        self._unit, self._bias = stumps.unit, stumps.bias
 
     def score(self, frame: Frame, watch: Stopwatch, update: Update | None = None) -> Evidence:
-        maps = self.vocabulary.maps(frame, update)
-        occurrences = self.vocabulary.index(maps, frame)
+        vocabulary = self.vocabulary
+        if update is None:
+            maps = vocabulary.maps(frame)
+            everywhere = np.ones((frame.rows, frame.columns), np.bool_)
+            return Evidence(self._vote(vocabulary.index(maps, frame), everywhere, watch), memory=maps)
+        maps, window = (
+            vocabulary.updated(update.memory, update.window),
+            update.window.with_margin(self._reach),
+        )
+        parts = [window.cut(words, stride) for words, stride in zip(maps, vocabulary.strides, strict=True)]
+        occurrences = vocabulary.index_on_grid(parts, frame.delta, window.rows, window.columns)
+        scores = new_scores(frame.rows, frame.columns, self._bias, 0.0)
+        window.paste(self._vote(occurrences, window.wanted_inside, watch), scores)
+        return Evidence(scores, memory=maps)
+
+    def _vote(self, occurrences: Occurrences, wanted: Mask, watch: Stopwatch) -> F32:
         watch.lap("textons")
-        scores = new_scores(frame.rows, frame.columns, self._bias)
+        scores = new_scores(occurrences.rows, occurrences.columns, self._bias, 0.0)
         _add_votes(
             occurrences.starts,
             occurrences.cells,
@@ -55,11 +70,11 @@ class StumpScorer:
             self._thresholds,
             self._tables,
             self._unit,
-            cover(update.wanted if update else np.ones((frame.rows, frame.columns), np.bool_)),
+            cover(wanted),
             scores,
         )
         watch.lap("stumps")
-        return Evidence(scores, memory=maps)
+        return scores
 
 
 @kernel

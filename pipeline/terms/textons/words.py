@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, I32, U16, Mask, aligned
+from textond.pipeline.arrays import F32, I32, I64, U16, U32, Mask, aligned
 from textond.pipeline.frame import Frame
 from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import inlined, kernel
 from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import Level, Textons
-from textond.pipeline.terms.evidence import Update
 from textond.pipeline.terms.textons.descriptors import Describe, describer, lattice_shape, ternary_patterns
+from textond.pipeline.window import Window
 
 _NEVER = -1e30
+_BATCH = 8  # descriptors that go through a node together
 _CHUNK = 2048  # descriptors made and looked up at once, so that they stay in cache
 
 
@@ -43,42 +44,50 @@ class CodebookLevel:
 
 
 @inlined
-def _keep_best(scores: object, block: int, best: np.float32, branch: int) -> tuple[np.float32, int]:
-    top = simd.largest(scores)
-    found = block * FLOATS + simd.first(scores == top)
-    return max(top, best), found if top > best else branch
+def _by_node(nodes: U16, node_count: int) -> U32:
+    """The descriptors' numbers in batches that share a node. A short batch repeats its last."""
+    places = np.zeros(node_count + 1, np.uint32)
+    if node_count == 1:
+        places[1] = len(nodes)
+    else:
+        for node in nodes:
+            places[node + np.uint64(1)] += 1
+    for node in range(node_count):
+        places[node + 1] = places[node] + -(-np.int64(places[node + 1]) // _BATCH) * _BATCH
+    order = np.empty(places[-1], np.uint32)
+    for index in range(len(nodes)):
+        node = nodes[index]
+        place = np.uint32(index) if node_count == 1 else places[node]
+        order[place], places[node] = index, place + 1
+    for end in places[:-1]:
+        for place in range(end, -(-np.int64(end) // _BATCH) * _BATCH):
+            order[place] = order[end - 1]
+    return order
 
 
 @kernel
 def _descend(descriptors: F32, nodes: U16, blocks: F32, branches: int) -> U16:
-    count, dimensions = descriptors.shape
-    block_size = (dimensions + 1) * FLOATS
-    node_size = blocks.shape[1] * block_size
-    words = np.empty(count, np.uint16)
-    # Four descriptors at once hide the latency of each one's chain of multiply-adds.
-    for start in range(0, count, 4):
-        a, b = np.uint64(start), np.uint64(min(start + 1, count - 1))
-        c, d = np.uint64(min(start + 2, count - 1)), np.uint64(min(start + 3, count - 1))
-        at_a, at_b = nodes[a] * node_size, nodes[b] * node_size
-        at_c, at_d = nodes[c] * node_size, nodes[d] * node_size
-        best_a = best_b = best_c = best_d = np.float32(_NEVER)
-        branch_a = branch_b = branch_c = branch_d = 0
-        for block in range(blocks.shape[1]):
-            row = block * block_size
-            sum_a, sum_b = simd.load(blocks, at_a + row, FLOATS), simd.load(blocks, at_b + row, FLOATS)
-            sum_c, sum_d = simd.load(blocks, at_c + row, FLOATS), simd.load(blocks, at_d + row, FLOATS)
-            for k in range(dimensions):
-                row += FLOATS
-                sum_a += simd.load(blocks, at_a + row, FLOATS) * descriptors[a, k]
-                sum_b += simd.load(blocks, at_b + row, FLOATS) * descriptors[b, k]
-                sum_c += simd.load(blocks, at_c + row, FLOATS) * descriptors[c, k]
-                sum_d += simd.load(blocks, at_d + row, FLOATS) * descriptors[d, k]
-            best_a, branch_a = _keep_best(sum_a, block, best_a, branch_a)
-            best_b, branch_b = _keep_best(sum_b, block, best_b, branch_b)
-            best_c, branch_c = _keep_best(sum_c, block, best_c, branch_c)
-            best_d, branch_d = _keep_best(sum_d, block, best_d, branch_d)
-        words[a], words[b] = nodes[a] * branches + branch_a, nodes[b] * branches + branch_b
-        words[c], words[d] = nodes[c] * branches + branch_c, nodes[d] * branches + branch_d
+    node_count, block_count, rows, _ = blocks.shape
+    order, words = _by_node(nodes, node_count), np.empty(len(nodes), np.uint16)
+    best = np.empty(_BATCH, np.float32)
+    # A batch shares each load of the weights, and hides the latency of the chains of multiply-adds.
+    for start in range(0, len(order), _BATCH):
+        batch = order[start : start + _BATCH]
+        node = np.int64(nodes[batch[0]])
+        for block in range(block_count):
+            first = (node * block_count + block) * rows * FLOATS
+            a = b = c = d = e = f = g = h = simd.load(blocks, first, FLOATS)
+            for k in range(rows - 1):
+                weights = simd.load(blocks, first + (k + 1) * FLOATS, FLOATS)
+                a, b = a + weights * descriptors[batch[0], k], b + weights * descriptors[batch[1], k]
+                c, d = c + weights * descriptors[batch[2], k], d + weights * descriptors[batch[3], k]
+                e, f = e + weights * descriptors[batch[4], k], f + weights * descriptors[batch[5], k]
+                g, h = g + weights * descriptors[batch[6], k], h + weights * descriptors[batch[7], k]
+            for member, scores in enumerate((a, b, c, d, e, f, g, h)):
+                top = simd.largest(scores)
+                if block == 0 or top > best[member]:
+                    branch = min(block * FLOATS + simd.first(scores == top), branches - 1)
+                    best[member], words[batch[member]] = top, node * branches + branch
     return words
 
 
@@ -120,9 +129,12 @@ def _places_in(wanted: Mask, delta: int, stride: int, rows: int, columns: int) -
 
 
 @kernel
-def _overwrite(texton_map: U16, places: U16, words: U16) -> None:
+def _overwritten(texton_map: U16, rows: I64, columns: I64, places: U16, words: U16) -> U16:
+    """A copy of a map with new words at some places, which count along `rows` and `columns`."""
+    out: U16 = texton_map.copy()
     for index in range(len(words)):
-        texton_map[places[index, 0], places[index, 1]] = words[index]
+        out[rows[places[index, 0]], columns[places[index, 1]]] = words[index]
+    return out
 
 
 class Vocabulary:
@@ -134,39 +146,43 @@ class Vocabulary:
         self.first_words = [0, *np.cumsum([count for kind in kinds for count in kind.word_counts]).tolist()]
         self.size = self.first_words[-1]
 
-    def maps(self, frame: Frame, update: Update | None = None) -> list[U16]:
-        """One texton map for each level of each kind.
-
-        With an update, the earlier frame's maps are overwritten in the wanted cells.
-        """
+    def maps(self, frame: Frame) -> list[U16]:
+        """One texton map for each level of each kind."""
         maps: list[U16] = []
         for kind, levels in self._kinds:
             shape = lattice_shape(frame, kind)
-            if update is None:
-                places = every_place(*shape)
-            else:
-                places = _places_in(update.wanted, frame.delta, kind.stride, *shape)
             if levels:
-                found = list(_look_up(describer(frame, kind), levels, places))
+                maps.extend(_look_up(describer(frame, kind), levels, every_place(*shape)).reshape(-1, *shape))
             else:
-                patterns = ternary_patterns(frame.grey(kind.shrink), kind.step)
-                found = [patterns if update is None else patterns[places[:, 0], places[:, 1]]]
+                maps.append(ternary_patterns(frame.grey(kind.shrink), kind.step))
+        return maps
+
+    def updated(self, earlier: list[U16], window: Window) -> list[U16]:
+        """A copy of an earlier frame's maps, with the words of this one in a window's wanted cells."""
+        frame, maps = window.frame, list[U16]()
+        for kind, levels in self._kinds:
+            places = _places_in(window.wanted_inside, frame.delta, kind.stride, *lattice_shape(frame, kind))
+            if levels:
+                found = _look_up(describer(frame, kind), levels, places)
+            else:
+                found = ternary_patterns(frame.grey(kind.shrink), kind.step)[None, places[:, 0], places[:, 1]]
+            rows, columns = window.places(lattice_shape(window.whole, kind), kind.stride)
             for words in found:
-                if update is None:
-                    maps.append(words.reshape(shape))
-                else:
-                    maps.append(update.memory[len(maps)])
-                    _overwrite(maps[-1], places, words)
+                maps.append(_overwritten(earlier[len(maps)], rows, columns, places, words))
         return maps
 
     def index(self, maps: list[U16], frame: Frame) -> Occurrences:
-        """The cells in which each word of the maps occurs."""
+        """The cells in which each word of a frame's maps occurs."""
+        return self.index_on_grid(maps, frame.delta, frame.rows, frame.columns)
+
+    def index_on_grid(self, maps: list[U16], delta: int, rows: int, columns: int) -> Occurrences:
+        """As `index`, for maps that cover any grid."""
         starts = np.zeros(self.size + 1, np.int32)
         cells = np.empty(sum(words.size for words in maps), np.int32)
         for number, words in enumerate(maps):
             own = starts[self.first_words[number] : self.first_words[number + 1] + 1]
-            _sort_by_word(words, self.strides[number], frame.delta, frame.rows, frame.columns, own, cells)
-        return Occurrences(starts, cells, frame.rows, frame.columns)
+            _sort_by_word(words, self.strides[number], delta, rows, columns, own, cells)
+        return Occurrences(starts, cells, rows, columns)
 
 
 @kernel

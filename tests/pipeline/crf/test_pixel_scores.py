@@ -6,8 +6,10 @@ from scipy import ndimage
 from textond.pipeline.crf import borders
 from textond.pipeline.crf.pixel_scores import label_from_cells, label_from_pixels, with_labels_leading
 from textond.pipeline.frame import Frame
+from textond.pipeline.model.schema import PIXEL_FEATURES, PIXEL_LEVELS, PixelStumps
 from textond.pipeline.scores import IMPOSSIBLE, pad_classes
 from textond.pipeline.terms.evidence import PixelScores
+from textond.pipeline.terms.pixels.stumps import REACH
 
 
 @pytest.fixture
@@ -23,18 +25,21 @@ def test_each_label_is_made_to_lead(rng, classes):
     )
     is_label = np.eye(classes, dtype=bool)[labels]
     best_other = np.where(is_label, -np.inf, raw).max(axis=2, keepdims=True)
-    found = with_labels_leading(pad_classes(raw, IMPOSSIBLE), labels, 0.5)[..., :classes]
-    np.testing.assert_allclose(found, np.where(is_label, np.maximum(raw, best_other + 0.5), raw), atol=1e-6)
+    found, leads = with_labels_leading(pad_classes(raw, IMPOSSIBLE), labels, 0.5)
+    expected = np.where(is_label, np.maximum(raw, best_other + 0.5), raw)
+    np.testing.assert_allclose(found[..., :classes], expected, atol=1e-6)
+    np.testing.assert_allclose(leads.ravel(), (expected - best_other)[is_label], atol=1e-6)
 
 
-@pytest.mark.parametrize(("delta", "classes"), [(1, 2), (4, 2), (3, 19)])
+@pytest.mark.parametrize(("delta", "classes"), [(1, 2), (4, 2), (3, 19), (16, 3), (21, 3)])
 def test_interpolated_scores_match_a_naive_twin(rng, delta, classes):
     raw = rng.standard_normal((6, 7, classes), np.float32)
+    raw[:4, :4, 1] += 9  # cells with no border nearby
     labels, frame = (
         raw.argmax(axis=2).astype(np.uint8),
         Frame(np.zeros((6 * delta, 7 * delta, 3), np.uint8), delta),
     )
-    found = label_from_cells(frame, pad_classes(raw, IMPOSSIBLE), labels, [], None)
+    found = label_from_cells(frame, pad_classes(raw, IMPOSSIBLE), labels, 0.0, [])
     smooth = cv2.resize(raw, found.shape[::-1])
     for y, x in np.ndindex(found.shape):
         row, column = y // delta, x // delta
@@ -42,6 +47,20 @@ def test_interpolated_scores_match_a_naive_twin(rng, delta, classes):
         gaps = (around - around[..., label, None]).max(axis=(0, 1))
         rival = np.where(np.arange(classes) == label, -np.inf, gaps).argmax()
         assert found[y, x] == (rival if smooth[y, x, rival] > smooth[y, x, label] else label)
+
+
+def test_pixel_stumps_overrule_a_narrow_lead_but_are_not_asked_about_a_safe_one():
+    raw = np.zeros((6, 12, 2), np.float32)
+    raw[:, :6, 0], raw[:, 6:, 0] = REACH - 1, REACH + 1
+    tables = np.zeros((2, PIXEL_FEATURES, PIXEL_LEVELS), np.float32)
+    tables[1, 0] = 100
+    ones = np.ones(PIXEL_FEATURES, np.float32)
+    stumps, frame = (
+        PixelStumps(lowest=ones, scales=ones, tables=tables),
+        Frame(np.zeros((24, 48, 3), np.uint8), 4),
+    )
+    found = label_from_cells(frame, pad_classes(raw, IMPOSSIBLE), np.zeros((6, 12), np.uint8), 0.0, [stumps])
+    assert found[:, :28].all() and not found[:, 28:].any()
 
 
 def test_pixels_own_scores_are_shifted_by_their_cells(rng):

@@ -21,6 +21,24 @@ def reductions(values):
     return top, simd.first(vector == top), simd.first(vector > top), simd.total(vector)
 
 
+@numba.njit
+def look_up(table, places):
+    out, whole = np.empty_like(table), simd.to_int(simd.minimum(simd.load(places, 0, FLOATS), 15.0))
+    simd.store(out, 0, simd.pick(simd.load(table, 0, FLOATS), whole))
+    return out, simd.any_lane(whole == simd.lane_numbers())
+
+
+def test_picking_lanes_matches_numpy():
+    table = np.random.default_rng(0).standard_normal(FLOATS, np.float32)
+    for places, has_fixed_point in (
+        (np.arange(FLOATS)[::-1] + 0.9, False),
+        (np.arange(FLOATS) * 2.5 + 1, True),
+    ):
+        picked, fixed = look_up(table, places.astype(np.float32))
+        np.testing.assert_array_equal(picked, table[places.clip(max=15).astype(int)])
+        assert fixed == has_fixed_point
+
+
 def test_exp_and_log_keep_their_stated_precision():
     powers = np.linspace(-60, 80, 4096, dtype=np.float32)
     values = np.geomspace(1e-30, 1e30, 4096, dtype=np.float32)

@@ -4,8 +4,9 @@ import pytest
 
 from textond.pipeline import Segmenter
 from textond.pipeline.stopwatch import Stopwatch
-from textond.pipeline.stream import changes, reuse
+from textond.pipeline.stream import changes, relabelling, reuse
 from textond.pipeline.terms.evidence import Update
+from textond.pipeline.window import Window
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def assert_fresh(segmenter, result, frame):
 def test_a_still_scene_is_reused_until_its_labels_are_too_old(segmenter, picture):
     stream = segmenter.stream()
     results = [stream.segment(picture) for _ in range(2 * reuse.MAX_FRAMES + 1)]
-    assert [index for index, result in enumerate(results) if result.recomputed] == [0, 15, 30]
+    assert [index for index, result in enumerate(results) if result.recomputed] == [0, 50, 100]
     for result in results:
         np.testing.assert_array_equal(result.labels, results[0].labels)
     assert_fresh(segmenter, results[0], picture)
@@ -71,7 +72,9 @@ def test_recomputed_cells_get_the_scores_of_a_fresh_frame_nearby(segmenter, pict
     earlier, frame = (stages.prepare(bgr, watch) for bgr in (picture, changed))
     wanted = np.zeros((frame.rows, frame.columns), bool)
     wanted[:28, :28] = True
-    updates = [Update(wanted, said and said.memory) for said in stages.evidence(earlier, watch)]
+    updates = [
+        Update(Window(frame, wanted, 8), said and said.memory) for said in stages.evidence(earlier, watch)
+    ]
     updated, fresh = (stages.evidence(frame, watch, each)[0].scores for each in (updates, None))
     np.testing.assert_allclose(updated[wanted], fresh[wanted], atol=1e-4)
 
@@ -95,15 +98,26 @@ def test_an_object_that_fades_in_is_followed(segmenter, picture):
 
 def test_drift_light_size_and_motion_force_a_refresh(segmenter, picture):
     stream = segmenter.stream()
-    shares = [stream.segment(cv2.subtract(picture, (level,) * 3)).recomputed for level in range(7)]
+    shares = [stream.segment(cv2.subtract(picture, (level, 0, 0))).recomputed for level in range(7)]
     assert shares == [1, 0, 0, 1, 0, 0, 1]
     for frame in (
-        cv2.add(picture, (12,) * 3),
+        cv2.convertScaleAbs(picture, alpha=0.8),
         cv2.resize(picture, (384, 288)),
         picture,
         np.roll(picture, 9, 1),
     ):
         assert_fresh(segmenter, stream.segment(frame), frame)
+
+
+def test_a_change_of_exposure_alone_recomputes_nothing_and_hides_no_object(segmenter, scene):
+    picture, truth = scene(1, 144, 192)
+    stream, (y, x) = segmenter.stream(), np.argwhere(truth == 2)[0]
+    first, dimmer = stream.segment(picture), cv2.convertScaleAbs(picture, alpha=0.9)
+    result = stream.segment(dimmer)
+    assert result.recomputed == 0 and np.array_equal(result.labels, first.labels)
+    dimmer[5:29, 100:160] = dimmer[y : y + 24, x : x + 60]
+    result = stream.segment(dimmer)
+    assert result.recomputed < 0.2 and (result.labels[5:29, 100:160] == 2).mean() > 0.8
 
 
 def test_a_faint_texture_that_goes_out_of_focus_or_comes_back_forces_a_refresh(segmenter):
@@ -156,21 +170,13 @@ def test_change_detection_matches_a_naive_twin(delta):
     assert changes.fine_detail(grey, changed, delta) == pytest.approx(abs(across).clip(max=8)[kept].mean())
 
 
-def test_merging_and_remembering_match_a_naive_twin():
+def test_merging_matches_a_naive_twin():
     rng = np.random.default_rng(0)
-    wanted, labels = rng.random((5, 7)) < 0.5, rng.integers(16, size=(5, 7)).astype(np.uint8)
-    new, old = rng.standard_normal((2, 5, 7, 16), np.float32)
-    scores, kept = new.copy(), old.copy()
-    start = reuse._merge(wanted, scores, kept, labels, 2.0)
+    wanted, labels = rng.random((5, 7)) < 0.5, rng.integers(32, size=(5, 7)).astype(np.uint8)
+    new, old = rng.standard_normal((2, 5, 7, 32), np.float32)
+    damped, start = relabelling._merge(wanted, scores := new.copy(), old, labels, 2.0)
     np.testing.assert_array_equal(start, np.where(wanted, 255, labels).ravel())
-    np.testing.assert_array_equal(kept, np.where(wanted[..., None], new, old))
+    np.testing.assert_array_equal(scores, np.where(wanted[..., None], new, old))
     np.testing.assert_allclose(
-        scores, np.where(wanted[..., None], new, old + 2 * np.eye(16)[labels]), atol=1e-6
+        damped, np.where(wanted[..., None], new, old + 2 * np.eye(32)[labels]), atol=1e-6
     )
-    bgr, old_bgr = rng.integers(0, 256, (2, 15, 21, 3), np.uint8)
-    expected, old_grey = (
-        np.where(wanted.repeat(3, 0).repeat(3, 1)[..., None], bgr, old_bgr),
-        old_bgr[..., 0].copy(),
-    )
-    reuse._remember(wanted, bgr, old_bgr, bgr[..., 0].copy(), old_grey, 3)
-    np.testing.assert_array_equal(np.dstack([old_bgr, old_grey]), expected[..., [0, 1, 2, 0]])

@@ -4,6 +4,7 @@ import pytest
 from scipy import ndimage
 
 from textond.pipeline.frame import Frame
+from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import PIXEL_FEATURES, PIXEL_LEVELS, PixelStumps
 from textond.pipeline.terms.pixels.features import describe_pixels, pixel_planes
 from textond.pipeline.terms.pixels.stumps import add_votes
@@ -56,27 +57,12 @@ def test_votes_match_a_naive_twin(delta):
     tables = rng.standard_normal((3, PIXEL_FEATURES, PIXEL_LEVELS), np.float32)
     stumps = PixelStumps(weight=0.5, lowest=lowest, scales=PIXEL_LEVELS / (highest - lowest), tables=tables)
     labels, rivals = rng.integers(3, size=(2, frame.rows, frame.columns)).astype(np.uint8)
-    open_cells, leads = rng.random(labels.shape) < 0.5, np.ones(frame.bgr.shape[:2], np.float32)
-    add_votes(stumps, frame, open_cells, labels, rivals, leads)
+    leads = np.ones((len(frame.bgr), frame.bgr.shape[1] + FLOATS), np.float32)
+    add_votes(stumps, frame, labels, rivals, leads)
+    leads = leads[:, :-FLOATS]
     levels = ((features - lowest) * stumps.scales).clip(0, PIXEL_LEVELS - 1).astype(int)
     votes = tables[:, np.arange(PIXEL_FEATURES), levels].sum(axis=3)
     y, x = np.indices(leads.shape)
     cell = y // delta, x // delta
-    expected = 1 + 0.5 * open_cells[cell] * (votes[labels[cell], y, x] - votes[rivals[cell], y, x])
+    expected = 1 + 0.5 * (votes[labels[cell], y, x] - votes[rivals[cell], y, x])
     np.testing.assert_allclose(leads, expected, atol=1e-4)
-
-
-def test_filtering_only_around_the_open_cells_changes_no_fine_feature(scene):
-    frame, tables = Frame(scene(0, 200, 240)[0], 4), np.zeros((2, PIXEL_FEATURES, PIXEL_LEVELS), np.float32)
-    tables[0, :13] = np.random.default_rng(0).standard_normal((13, PIXEL_LEVELS))
-    lowest, highest = np.quantile(describe_all(frame.bgr), [0.01, 0.99], axis=(0, 1)).astype(np.float32)
-    stumps = PixelStumps(lowest=lowest, scales=PIXEL_LEVELS / (highest - lowest), tables=tables)
-    open_cells, labels = np.zeros((50, 60), bool), np.zeros((50, 60), np.uint8)
-    open_cells[20:24, 53:] = True
-    whole, nearby = np.zeros((2, 200, 240), np.float32)
-    for leads in (whole, nearby):
-        add_votes(stumps, frame, open_cells, labels, labels + 1, leads, nearby_only=leads is nearby)
-    assert (
-        np.count_nonzero(whole) == 16 * open_cells.sum()
-        and np.isclose(whole, nearby, atol=1e-4).mean() > 0.999
-    )

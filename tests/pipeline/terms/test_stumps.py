@@ -9,6 +9,7 @@ from textond.pipeline.stopwatch import Stopwatch
 from textond.pipeline.terms.evidence import Update
 from textond.pipeline.terms.textons.stumps import StumpScorer
 from textond.pipeline.terms.textons.words import CodebookLevel
+from textond.pipeline.window import Window
 from textond.trainer.learning.stumps.shape_filters import Responder, ShapeFilters
 
 KINDS = (Textons(descriptor="pattern", shrink=1, step=1), Textons(descriptor="pattern", shrink=2, step=2))
@@ -54,7 +55,7 @@ def naive_counts(stumps, frame, maps):
     delta=st.sampled_from([1, 2, 3, 4]),
     classes=st.sampled_from([2, 17, 40]),
     count=st.sampled_from([1, 50, 300]),
-    share=st.sampled_from([0.05, 0.5, 1.0]),
+    share=st.sampled_from([0.01, 0.5, 1.0]),
 )
 def test_scores_and_training_responses_match_a_naive_twin(height, width, delta, classes, count, share):
     rng = np.random.default_rng([height, width, count])
@@ -62,8 +63,9 @@ def test_scores_and_training_responses_match_a_naive_twin(height, width, delta, 
     vocabulary = StumpScorer(stumps_of([0], [[0, 0, 1, 1]], [0], [[0, 0]])).vocabulary
     maps = vocabulary.maps(frame)
     words = rng.choice(np.concatenate([maps[0].ravel(), maps[1].ravel() + 243]), count)
-    starts = rng.integers(-40, 20, (count, 2))
-    rectangles = np.hstack([starts, starts + rng.integers(1, 60, (count, 2))])
+    reach = rng.choice([2, 20])
+    starts = rng.integers(-2 * reach, reach, (count, 2))
+    rectangles = np.hstack([starts, starts + rng.integers(1, 3 * reach, (count, 2))])
     stumps = stumps_of(
         words, rectangles, rng.integers(0, 6, count), rng.integers(-128, 128, (count, classes))
     )
@@ -72,9 +74,10 @@ def test_scores_and_training_responses_match_a_naive_twin(height, width, delta, 
     expected = np.tensordot(fired, stumps.votes / 64, (0, 0)) + stumps.bias
 
     wanted = rng.random((frame.rows, frame.columns)) < share
-    np.testing.assert_allclose(
-        score(stumps, frame, Update(wanted, maps))[wanted], expected[wanted], atol=1e-3
-    )
+    wanted[-1, -1] = True
+    np.testing.assert_allclose(score(stumps, frame), expected, atol=1e-3)
+    update = Update(Window(frame, wanted, stride=4), maps)
+    np.testing.assert_allclose(score(stumps, frame, update)[wanted], expected[wanted], atol=1e-3)
     cells = np.ascontiguousarray(np.argwhere(wanted), np.int32)
     responses = Responder(ShapeFilters(stumps.words, stumps.rectangles))(vocabulary.index(maps, frame), cells)
     np.testing.assert_array_equal(responses, counts[:, wanted])
