@@ -11,7 +11,7 @@ from textond.trainer.learning.augment import relight
 from textond.trainer.learning.pictures import Picture
 
 # A large polygon says little more than a smaller one: a picture counts as its labelled area to this power.
-_AREA_POWER = 0.7
+AREA_POWER = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ def make_example(
     frame, area = picture.frame(delta), picture.pixels[:NO_LABEL]
     balanced = np.append(np.maximum(area, 1) ** -0.75, 0.0)
     pixels, labels = picture.draw(balanced, count, rng)
-    scale = area.sum() ** (_AREA_POWER - 1)
+    scale = area.sum() ** (AREA_POWER - 1)
     areas = scale * (area / np.maximum(np.bincount(labels, minlength=NO_LABEL), 1))[labels]
     features = describe_pixels(pixel_planes(frame.bgr), pixels)
     if relighting:

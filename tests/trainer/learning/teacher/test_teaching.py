@@ -35,9 +35,16 @@ def test_the_probe_matches_scikit_learn():
     )
 
 
+def test_the_pixel_stumps_levels_match_a_naive_twin():
+    rng = np.random.default_rng(0)
+    features, (lowest, scales) = rng.standard_normal((37, 22), np.float32), rng.random((2, 22), np.float32)
+    expected = ((features + lowest) * (20 * scales)).clip(0, 31).astype(int)
+    np.testing.assert_array_equal(pixel_stumps._levels(features, -lowest, 20 * scales), expected.T)
+
+
 def test_the_pixel_stumps_sums_match_a_naive_twin():
     rng = np.random.default_rng(0)
-    levels, labels = rng.integers(32, size=300).astype(np.uint8), rng.integers(3, size=300).astype(np.uint8)
+    levels, labels = rng.integers(32, size=300, dtype=np.int32), rng.integers(3, size=300).astype(np.uint8)
     chances = rng.dirichlet(np.ones(3), 300).astype(np.float32)
     expected = np.eye(32)[levels].T @ np.array([np.eye(3)[labels] - chances, chances * (1 - chances)])
     np.testing.assert_allclose(pixel_stumps._sums_by_level(levels, chances, labels, 3), expected, atol=1e-4)
