@@ -25,8 +25,10 @@ from textond.trainer.learning.plan.effort import fit_options
 from textond.trainer.learning.plan.fixed_view import learn_view
 from textond.trainer.learning.plan.folds import FOLDS, assign_folds
 from textond.trainer.learning.plan.light import fit_relighting
+from textond.trainer.learning.plan.resolution import fit_grid
 from textond.trainer.learning.progress import Progress, map_reported
 from textond.trainer.learning.stumps.learner import StumpLearner
+from textond.trainer.learning.teacher.completion import is_unfinished
 from textond.trainer.learning.teacher.learner import TeacherLearner
 
 _FEWEST_FOR_FIXTURES = 5  # pictures; in fewer, anything may happen to stand still
@@ -56,7 +58,8 @@ class Course:
             self.folds = assign_folds(corpus.own)
 
         labelled = [picture for picture in own if picture not in held] + corpus.guessed
-        options = fit_relighting(fit_options(options, labelled, classes, corpus.footage), labelled, classes)
+        options = fit_options(options, labelled, classes, corpus.footage)
+        options = fit_relighting(fit_grid(options, labelled, classes), labelled, classes)
         self.view = learn_view(own or corpus.guessed, corpus.footage) if options.scenes == "few" else None
         has_fixtures = self.view is not None and len(own) + len(corpus.footage) >= _FEWEST_FOR_FIXTURES
         self.options = options.fitted(
@@ -84,7 +87,7 @@ class Course:
         lesson, own = self.lesson, self.outside(fold)
         guessed = [each for each in self.corpus.guessed if fold is None or each not in self.corpus.gap]
         if teacher and self.tutor:
-            unfinished = [picture for picture in own if picture.mass < picture.labels.size / 2]
+            unfinished = filter(is_unfinished, own)
             label = partial(self.tutor.label, teacher)
             guessed += map_reported(
                 lesson.progress, "Teaching", lesson.threads, label, [*footage, *unfinished]

@@ -8,8 +8,6 @@ from typing import Any, Literal
 
 from textond.pipeline.errors import InputError
 
-_FIVE_TEXTONS = "filters/1/2/16x16 colour/2/2/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/2"
-
 
 def _between(default: float, low: float, high: float) -> Any:
     return field(default=default, metadata={"ge": low, "le": high})
@@ -25,6 +23,7 @@ class Options:
     working_size: int = _between(480, 32, 2048)
     finest_size: int = _between(640, 0, 2048)
     delta: int = _between(4, 1, 32)
+    coarsening: bool = True
     scenes: Literal["auto", "few", "many"] = "auto"
     augment: float = _between(1.0, 0, 2)
     relighting: float = _between(1.0, 0, 4)
@@ -34,13 +33,13 @@ class Options:
     learn_from_validation: bool = True
 
     # Boosted stumps
-    stumps: int = _between(8192, 0, 65536)
+    stumps: int = _between(4096, 0, 65536)
     booster: Literal["softmax", "joint"] = "softmax"
-    textons: str = f"{_FIVE_TEXTONS} gradients/1/2/16x16"
-    shrinkage: float = _between(0.12, 0.001, 1)
+    textons: str = "filters/1/2/16x16 colour/2/2/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/2"
+    shrinkage: float = _between(0.17, 0.001, 1)
     l2: float = _between(3.0, 0.001, 1e4)
     reach: float = _between(0.35, 0.01, 2)
-    pools: int = _between(32, 1, 1024)
+    pools: int = _between(20, 1, 1024)
     pool_pictures: int = _between(1400, 16, 16384)
     candidates: int = _between(2048, 64, 16384)
 
@@ -84,18 +83,19 @@ class Options:
 PRESETS: dict[str, dict[str, Any]] = {
     "best": {
         "teacher": True,
+        "coarsening": False,
         "finest_size": 768,
         "balance": 0.5,
         "borders": "scores",
-        "textons": _FIVE_TEXTONS,
-        "stumps": 3072,
-        "pools": 12,
-        "shrinkage": 0.17,
+        "stumps": 2048,
+        "pools": 10,
+        "shrinkage": 0.2,
         "iterations": 1,
     },
     "default": {},
     "paper": {
         "booster": "joint",
+        "coarsening": False,
         "finest_size": 0,
         "detail": False,
         "balance": 0.5,
@@ -112,15 +112,16 @@ PRESETS: dict[str, dict[str, Any]] = {
         "finest_size": 0,
         "detail": False,
         "delta": 8,
-        "textons": "filters/2/2/16x16 colour/2/2/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/4",
-        "stumps": 2048,
-        "pools": 8,
+        "textons": "filters/2/4/16x16 colour/2/4/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/4",
+        "stumps": 1280,
+        "pools": 12,
         "reach": 0.5,
-        "shrinkage": 0.2,
+        "shrinkage": 0.3,
         "iterations": 1,
     },
     "regions": {
         "stumps": 0,
+        "coarsening": False,
         "finest_size": 0,
         "trees": 64,
         "balance": 0.7,
@@ -131,12 +132,12 @@ PRESETS: dict[str, dict[str, Any]] = {
     "pretrained": {
         "network": True,
         "balance": 0.5,
+        "coarsening": False,
         "network_scale": 1.5,
         "degrading": 0.0,
-        "textons": _FIVE_TEXTONS,
-        "stumps": 3072,
-        "pools": 12,
-        "shrinkage": 0.17,
+        "stumps": 2048,
+        "pools": 10,
+        "shrinkage": 0.2,
     },
     "pretrained-fast": {
         "network": True,

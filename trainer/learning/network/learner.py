@@ -86,8 +86,7 @@ class NetworkLearner:
     def _descend(self, features: F32, labels: U8, pool: int, rng: np.random.Generator) -> None:
         batches = len(labels) // BATCH
         order = rng.permutation(len(labels))
-        # Every row of every batch takes its dropout mask from a random place in one long mask.
-        keep = ((rng.random(64 * features.shape[1]) >= DROPOUT) / (1 - DROPOUT)).astype(np.float32)
+        keep = adam.dropout_mask(64 * features.shape[1], DROPOUT, rng)
         for batch in range(batches):
             rows = order[batch * BATCH : (batch + 1) * BATCH]
             offsets = rng.integers(len(keep) - features.shape[1], size=BATCH)

@@ -9,7 +9,7 @@ from textond.trainer.learning.pictures import Picture, count_views
 # With fewer different views than this, a class's place and surroundings are accidents of the
 # views, and a model that leans on them reports "the same as before" when the scene changes.
 MANY_VIEWS = 20
-_FEW_VIEWS = 0.06, 0.9  # the longest reach, and the least mixing
+_FEW_VIEWS = 0.1, 0.9  # the longest reach, and the least mixing
 _WITH_FOOTAGE = 0.25, 0.4  # which shows what does change, so that the rest is fair context
 _STUMPS_PER_CLASS = 40  # times the square root of the number of pictures
 _LEAST_STUMPS = 768

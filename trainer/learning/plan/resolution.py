@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from textond.pipeline.arrays import U8
+from textond.pipeline.arrays import NO_LABEL, U8
 from textond.pipeline.frame import resize_labels, working_shape
 from textond.trainer.datasets import Sample
 from textond.trainer.evaluation.scores import Scores, confusion
 from textond.trainer.learning.options import Options
-from textond.trainer.learning.pictures import evenly
+from textond.trainer.learning.pictures import Picture, evenly
 
 # Thumbnails are enlarged to this: the filters and the grid would swallow their details.
 SMALLEST_WORKING_SIZE = 192
-_LOOKED_AT = 8  # pictures
+_LOOKED_AT, _MOST_COARSENED = 8, 200  # pictures
+_COARSE_SCALE = 2 / 3
 _ENOUGH_IN_CELLS = 85.0  # the IoU that the weakest class keeps on the grid, if the working size is enough
 
 
@@ -27,6 +28,21 @@ def fit_resolution(options: Options, samples: Sequence[Sample], classes: int) ->
         if surviving_iou(maps, size // options.delta, classes) < _ENOUGH_IN_CELLS:
             size = finest
     return replace(options, working_size=size)
+
+
+def fit_grid(options: Options, pictures: Sequence[Picture], classes: int) -> Options:
+    """Cells of twice the side, and a smaller picture for the network, if all labelled shapes are large.
+
+    Only many views with most of their pixels labelled can show that. One camera may yet see small things.
+    """
+    if not options.coarsening or options.scenes == "few" or "delta" in options.given:
+        return options
+    maps = [picture.labels for picture in evenly(pictures, _MOST_COARSENED)]
+    if np.mean([np.mean(labels != NO_LABEL) for labels in maps]) < 0.5:
+        return options
+    if surviving_iou(maps, options.working_size // (2 * options.delta), classes) < _ENOUGH_IN_CELLS:
+        return options
+    return options.fitted(delta=2 * options.delta, network_scale=_COARSE_SCALE * options.network_scale)
 
 
 def surviving_iou(maps: Sequence[U8], size: int, classes: int) -> float:

@@ -22,9 +22,12 @@ class Split(NamedTuple):
 
 
 class Booster(NamedTuple):
+    """What differs between softmax boosting and Joint Boosting."""
+
     derivatives: Callable[[F32, U8, F32, int], F32]  # of (scores, labels, weights, classes)
     choose: Callable[[F32, int, float], Split]  # of (sums, classes, l2)
     logit_scale: float  # a score times this is a log-probability
+    refits: bool  # refitting would undo the sharing of values between classes
 
 
 @inlined
@@ -49,6 +52,7 @@ def softmax_derivatives(scores: F32, labels: U8, weights: F32, classes: int) -> 
 
 
 def choose_unshared(sums: F32, classes: int, l2: float) -> Split:
+    """The split with the most gain, when each class takes its own Newton step."""
     gains, levels = best_splits(sums, l2)
     best = int(gains.argmax())
     above = sums[best, levels[best]].reshape(2, -1)[:, :classes].astype(np.float64)
@@ -65,7 +69,7 @@ def joint_derivatives(scores: F32, labels: U8, weights: F32, classes: int) -> F3
     for sample in range(len(labels)):
         for lane in range(0, half, HALF_LANES):
             score = simd.load(scores, sample * scores.shape[1] + lane, HALF_LANES)
-            loss = simd.exp(simd.maximum(simd.where(score < 10.0, score, 10.0), -30.0)) * weights[sample]
+            loss = simd.exp(simd.maximum(simd.minimum(score, 10.0), -30.0)) * weights[sample]
             simd.store(out, 2 * half * sample + lane, loss * -1.0)
             simd.store(out, 2 * half * sample + half + lane, loss)
         label = labels[sample]
@@ -132,6 +136,6 @@ def choose_shared(sums: F32, classes: int, l2: float) -> Split:
 
 
 BOOSTERS = {
-    "softmax": Booster(softmax_derivatives, choose_unshared, 1.0),
-    "joint": Booster(joint_derivatives, choose_shared, 2.0),
+    "softmax": Booster(softmax_derivatives, choose_unshared, 1.0, refits=True),
+    "joint": Booster(joint_derivatives, choose_shared, 2.0, refits=False),
 }

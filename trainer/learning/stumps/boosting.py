@@ -22,6 +22,7 @@ from textond.trainer.learning.lesson import Lesson
 from textond.trainer.learning.pictures import Picture
 from textond.trainer.learning.stumps import search
 from textond.trainer.learning.stumps.boosters import BOOSTERS
+from textond.trainer.learning.stumps.refitting import Outcomes, refit
 from textond.trainer.learning.stumps.search import HALF_LANES
 from textond.trainer.learning.stumps.shape_filters import NO_FILTERS, Responder, ShapeFilters, draw_filters
 
@@ -42,6 +43,7 @@ class Pool(NamedTuple):
     levels: U8  # (blocks of candidates, cells, BLOCK)
     labels: U8
     scores: F32
+    outcomes: Outcomes  # of the ensemble's stumps, with room for this pool's
 
 
 @dataclass
@@ -55,11 +57,13 @@ class Ensemble:
 
     @classmethod
     def empty(cls, classes: int) -> "Ensemble":
+        """No stumps yet."""
         bias = pad_classes(np.zeros(classes, np.float32), IMPOSSIBLE)
         return cls(NO_FILTERS, np.empty(0, np.uint16), np.empty((0, len(bias)), np.float32), bias)
 
     @classmethod
     def of(cls, term: Stumps) -> "Ensemble":
+        """The stumps of a term, to go on from."""
         votes, bias = pad_classes(term.votes * np.float32(UNIT)), pad_classes(term.bias, IMPOSSIBLE)
         return cls(ShapeFilters(term.words, term.rectangles), term.thresholds, votes, bias)
 
@@ -93,22 +97,33 @@ class Boosting:
             bias=ensemble.bias[: self._classes],
         )
 
-    def grow(self, lesson: Lesson, count: int, rng: np.random.Generator) -> float:
-        """Add `count` stumps from a new pool. Returns the accuracy on that pool, in percent."""
-        pool = self._new_pool(lesson, rng)
+    def grow(self, lesson: Lesson, count: int, pace: float, rng: np.random.Generator) -> float:
+        """Add `count` stumps from a new pool, and refit all at some `pace`, if the booster allows it.
+
+        Returns the accuracy on that pool before refitting, in percent.
+        """
+        pool = self._new_pool(lesson, count, rng)
         for done in range(0, count, BATCH_STUMPS):
             self._fit_batch(lesson.threads, pool, min(BATCH_STUMPS, count - done), rng)
+        if self._booster.refits:
+            self._refit(pool, pace, rng)
         return float(100 * np.mean(pool.scores.argmax(axis=1) == pool.labels))
 
-    def _new_pool(self, lesson: Lesson, rng: np.random.Generator) -> Pool:
+    def _refit(self, pool: Pool, pace: float, rng: np.random.Generator) -> None:
+        votes, bias = self.ensemble.votes[:, : self._classes], self.ensemble.bias[: self._classes]
+        exact, bias[:] = refit(pool.outcomes, pool.labels, votes, bias, pace, rng)
+        votes[:] = np.clip(np.rint(exact / UNIT), -127, 127) * UNIT
+
+    def _new_pool(self, lesson: Lesson, new_stumps: int, rng: np.random.Generator) -> Pool:
         options, ensemble = self._options, self.ensemble
-        count = simd.padded(options.candidates, search.BLOCK)
+        count = simd.padded(options.candidates if new_stumps else 0, search.BLOCK)
         candidates = draw_filters(count, self._word_chances, self._longest, ensemble.filters, rng)
         respond = Responder(candidates.join(ensemble.filters))
         each = min(POOL_CELLS // options.pool_pictures, _MOST_CELLS)
         cells = each * options.pool_pictures
         levels = np.empty((count // search.BLOCK, cells, search.BLOCK), np.uint8)
         scores = aligned(np.tile(ensemble.bias, (cells, 1)))
+        outcomes = Outcomes(cells, len(ensemble.thresholds) + new_stumps)
 
         def fill(rows: slice, picture: Picture, pixels: I32) -> None:
             frame = picture.frame(options.delta)
@@ -116,9 +131,12 @@ class Boosting:
                 self._vocabulary.index(self._vocabulary.maps(frame), frame), pixels // options.delta
             )
             search.quantise(counts, search.LEVEL_OF, levels, rows.start)
-            _add_votes(counts[count:], ensemble.thresholds, ensemble.votes, scores[rows])
+            fired = counts[count:] > ensemble.thresholds[:, None]
+            outcomes.record(rows, 0, fired)
+            scores[rows] += fired.T.astype(np.float32) @ ensemble.votes
 
-        return Pool(candidates, levels, lesson.visit(options.pool_pictures, each, rng, fill), scores)
+        labels = lesson.visit(options.pool_pictures, each, rng, fill)
+        return Pool(candidates, levels, labels, scores, outcomes)
 
     def _draw_batch(self, pool: Pool, rng: np.random.Generator) -> tuple[I64, F32]:
         """Cells drawn in proportion to their gradient, and the weights that make up for that."""
@@ -161,6 +179,9 @@ class Boosting:
             one = slice(stump, stump + 1)
             _add_stumps(levels, chosen[one], splits[one], votes[one], shifts[stump], scores)
         _add_stumps(pool.levels, shortlist[chosen], splits, votes, shifts.sum(axis=0), pool.scores)
+        block, lane = np.divmod(shortlist[chosen], search.BLOCK)
+        fired = pool.levels[block, :, lane] >= splits[:, None]
+        pool.outcomes.record(slice(None), len(ensemble.thresholds), fired)
         self.ensemble = Ensemble(
             ensemble.filters.join(pool.candidates.take(shortlist[chosen])),
             np.append(ensemble.thresholds, search.THRESHOLDS[splits - 1]),
@@ -180,22 +201,6 @@ def _gradient_norms(derivatives: F32) -> F32:
             size += gradient * gradient
         out[sample] = np.sqrt(simd.total(size))
     return out
-
-
-@kernel
-def _add_votes(counts: U16, thresholds: U16, votes: F32, scores: F32) -> None:
-    cells, depth = scores.shape
-    fired = np.empty(cells + 1, np.int64)
-    for stump in range(len(thresholds)):
-        own, count = counts[stump], 0
-        for cell in range(cells):
-            fired[np.uint64(count)] = cell * depth
-            count += own[cell] > thresholds[stump]
-        for lane in range(0, depth, FLOATS):
-            vote = simd.load(votes, stump * depth + lane, FLOATS)
-            for index in range(count):
-                at = fired[index] + lane
-                simd.store(scores, at, simd.load(scores, at, FLOATS) + vote)
 
 
 @kernel

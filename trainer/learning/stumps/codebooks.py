@@ -16,7 +16,7 @@ from textond.pipeline.terms.textons.words import CodebookLevel, Vocabulary
 from textond.trainer.learning.pictures import Picture
 
 _KIND = re.compile(r"(\w+)/(\d)/(\d)(?:/([1-9]\d{0,3}(?:x[1-9]\d{0,2}){0,2}))?")
-_SAMPLES = 60_000
+_SAMPLES, _MOST_FROM_A_PICTURE = 60_000, 400
 # Added to each variance, in the descriptor's units: directions that hold only noise stay small.
 _NOISE = {"filters": 1.0, "colour": 4.0, "gradients": 0.1}
 
@@ -58,7 +58,7 @@ def learn_codebooks(
     """Fill in each kind's codebook. Rare classes get more words, as `weights` asks."""
     # Unlabelled pixels get words too: they are the context of the labelled ones.
     weights = np.where(weights > 0, weights, 0.2 * weights[weights > 0].min())
-    each = -(-_SAMPLES // len(pictures))
+    each = min(-(-_SAMPLES // len(pictures)), _MOST_FROM_A_PICTURE)
     places = [picture.draw(weights, each, rng)[0] for picture in pictures]
 
     def learn(kind: Textons, rng: np.random.Generator) -> Textons:

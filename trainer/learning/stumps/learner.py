@@ -5,12 +5,15 @@ from typing import Any
 
 from textond.pipeline.model.schema import Stumps, Term, Textons
 from textond.trainer.learning.lesson import Lesson
+from textond.trainer.learning.options import Options
 from textond.trainer.learning.pictures import draw_pictures
+from textond.trainer.learning.stumps.boosters import BOOSTERS
 from textond.trainer.learning.stumps.boosting import Boosting, Ensemble
 from textond.trainer.learning.stumps.codebooks import learn_codebooks, parse_textons
 from textond.trainer.learning.validation.held_out import HeldOut, least_loss_weights
 
 _CODEBOOK_PICTURES = 300
+_ONLY_REFITTING = 0.25  # of the pools
 # Validation is noisy, and more stumps seldom harm. So boosting stops only after the last
 # few pools have all failed to beat the best loss, and only with enough pictures to tell.
 _PATIENCE = 5
@@ -27,6 +30,12 @@ def learn_textons(lesson: Lesson) -> tuple[Textons, ...]:
         learnt = learn_codebooks(kinds, varied, lesson.class_weights, rng, lesson.threads)
         lesson.checkpoint.save(textons=[kind.model_dump() for kind in learnt])
     return tuple(map(Textons.model_validate, lesson.checkpoint.steps["textons"]))
+
+
+def stumps_after(pools: int, options: Options) -> int:
+    """How many stumps there are after some pools. The last pools only refit them, if the booster does."""
+    growing = options.pools - int(options.pools * _ONLY_REFITTING) * BOOSTERS[options.booster].refits
+    return options.stumps * min(pools, growing) // growing
 
 
 def has_stalled(losses: Sequence[float], pictures: int) -> bool:
@@ -53,9 +62,9 @@ class StumpLearner:
         for pool in lesson.steps("Boosting", len(self.curve), max(1, round(share * options.pools))):
             if has_stalled(self._losses, len(lesson.held_out)):
                 break
-            rounds = options.stumps * (pool + 1) // options.pools
-            count = rounds - options.stumps * pool // options.pools
-            accuracy = boosting.grow(lesson, count, lesson.rng("pool", pool))
+            rounds = stumps_after(pool + 1, options)
+            count, pace = rounds - stumps_after(pool, options), min(1.0, 2 * (1 - pool / options.pools))
+            accuracy = boosting.grow(lesson, count, pace, lesson.rng("pool", pool))
             term = boosting.term()
             validation = self._validate(term, lesson) if lesson.held_out else None
             self.curve.append({"rounds": rounds, "train": round(accuracy, 2), "validation": validation})

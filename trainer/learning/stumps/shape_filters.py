@@ -13,13 +13,17 @@ _REUSED_SHARE = 0.15  # of the candidates, which vary a filter that boosting has
 
 
 class ShapeFilters(NamedTuple):
+    """For each filter, a texton and a rectangle as `Stumps` has them."""
+
     words: U16
     rectangles: I16
 
     def take(self, indices: I64) -> Self:
+        """Some of the filters."""
         return type(self)(self.words[indices], self.rectangles[indices])
 
     def join(self, other: Self) -> Self:
+        """These filters, then the others."""
         return type(self)(np.append(self.words, other.words), np.vstack([self.rectangles, other.rectangles]))
 
 
@@ -34,7 +38,7 @@ def draw_filters(
     scale = np.exp(rng.uniform(0, np.log(longest + 0.5), (count, 1)))
     sides = scale * np.exp(rng.normal(0, 0.4, (count, 2)))
     centres = rng.normal(0, 1, (count, 2)) * scale * rng.uniform(0, 0.6, (count, 1))
-    if len(chosen.words):
+    if len(chosen.words) and count:
         reused = int(count * _REUSED_SHARE)
         parents = chosen.take(rng.integers(len(chosen.words), size=reused))
         words[:reused] = parents.words

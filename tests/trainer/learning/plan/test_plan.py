@@ -8,7 +8,7 @@ from textond.trainer.learning.options import choose_options
 from textond.trainer.learning.pictures import Picture
 from textond.trainer.learning.plan.effort import fit_options
 from textond.trainer.learning.plan.light import fit_relighting
-from textond.trainer.learning.plan.resolution import fit_resolution
+from textond.trainer.learning.plan.resolution import fit_grid, fit_resolution
 from textond.trainer.learning.stumps.learner import has_stalled
 
 
@@ -21,7 +21,7 @@ def noise(count, same_view):
 
 def test_one_view_gets_short_rectangles_and_mixing_and_many_views_do_not():
     few, many = (fit_options(choose_options(), noise(25, same), 3) for same in (True, False))
-    assert (few.scenes, few.mixing, few.reach, few.detail) == ("few", 0.9, 0.06, True)
+    assert (few.scenes, few.mixing, few.reach, few.detail) == ("few", 0.9, 0.1, True)
     assert (many.scenes, many.mixing, many.reach, many.detail) == ("many", 0.25, 0.35, False)
 
 
@@ -30,7 +30,7 @@ def test_more_classes_and_pictures_get_more_stumps_up_to_the_presets():
     assert [fit_options(choose_options(), noise(n, True), classes).stumps for n, classes in sizes] == [
         768,
         4000,
-        8192,
+        4096,
     ]
 
 
@@ -58,6 +58,25 @@ def test_fine_shapes_raise_the_working_size(side, shapes, given, expected):
     cv2.line(labels, (0, 0), (side, side // 2), 1, side // 2 if shapes == "halves" else 8)
     sample = SimpleNamespace(size=labels.shape[::-1], load=lambda: (None, labels))
     assert fit_resolution(choose_options("default", 0, given), [sample], 2).working_size == expected
+
+
+@pytest.mark.parametrize(
+    ("background", "thickness", "given", "delta"),
+    [
+        (0, 200, {}, 8),
+        (0, 8, {}, 4),
+        (255, 60, {}, 4),
+        (0, 200, {"scenes": "few"}, 4),
+        (0, 200, {"delta": "4"}, 4),
+        (0, 200, {"coarsening": "false"}, 4),
+    ],
+)
+def test_the_grid_is_coarser_only_for_many_views_fully_labelled_with_large_shapes(
+    background, thickness, given, delta
+):
+    labels = cv2.line(np.full((320, 480), background, np.uint8), (0, 0), (480, 240), 1, thickness)
+    options = choose_options("default", 0, {"scenes": "many"} | given)
+    assert fit_grid(options, [Picture(np.dstack([labels] * 3), labels)], 2).delta == delta
 
 
 def test_relighting_is_strong_where_texture_tells_classes_apart_and_weak_where_only_shade_does():

@@ -60,12 +60,12 @@ def test_the_search_matches_a_naive_twin(rng, classes):
     )
 
     sides = [halves(side @ derivatives, classes) for side in (~fires, fires)]
-    gains = sum((pull**2 / (curve + L2)).sum(axis=2) for pull, curve in sides)
+    gains = sum((gradient**2 / (hessian + L2)).sum(axis=2) for gradient, hessian in sides)
     split = boosters.choose_unshared(sums, classes, L2)
     best = split.filter, split.level - 1
     assert gains[best] == pytest.approx(gains.max(), rel=1e-4)
-    for values, (pull, curve) in zip((split.below, split.above), sides, strict=True):
-        np.testing.assert_allclose(values, pull[best] / (curve[best] + L2), atol=1e-4)
+    for values, (gradient, hessian) in zip((split.below, split.above), sides, strict=True):
+        np.testing.assert_allclose(values, gradient[best] / (hessian[best] + L2), atol=1e-4)
 
 
 def test_joint_boosting_finds_the_sharing_set_that_brute_force_finds(rng):
@@ -94,16 +94,14 @@ def test_joint_boosting_finds_the_sharing_set_that_brute_force_finds(rng):
     np.testing.assert_allclose(np.where(fires[:, None], split.above, split.below), stump(found), atol=1e-3)
 
 
-def test_both_ways_of_applying_stumps_match_numpy(rng):
+def test_applying_stumps_by_level_matches_numpy(rng):
     counts = np.exp(rng.uniform(-1, 8, (16, 90))).astype(np.uint16)
     filters, splits = np.array([3, 12, 3]), np.array([1, 9, 15], np.int32)
     votes, shift = rng.standard_normal((3, 32), np.float32), rng.standard_normal(32, np.float32)
     expected = (search.THRESHOLDS[splits - 1] < counts[filters].T) @ votes
-    by_level, by_count = np.zeros((2, 90, 32), np.float32)
+    by_level = np.zeros((90, 32), np.float32)
     boosting._add_stumps(quantised(counts), filters, splits, votes, shift, by_level)
-    boosting._add_votes(counts[filters], search.THRESHOLDS[splits - 1], votes, by_count)
     np.testing.assert_allclose(by_level, expected + shift, atol=1e-5)
-    np.testing.assert_allclose(by_count, expected, atol=1e-5)
 
 
 def test_pixels_are_drawn_by_weight_and_a_thin_stroke_is_found(rng):
