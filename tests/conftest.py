@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import zlib
 
 import cv2
 import numpy as np
@@ -133,14 +134,15 @@ def tiny_data(tiny_dataset):
 
 @pytest.fixture(scope="session")
 def trained_once(tiny_data, tmp_path_factory):
-    """Gives the file of a model of the tiny data set. Of several workers, the first to ask trains it."""
+    """Gives the file of the tiny data set's model with some options. The first worker to ask trains it."""
     from textond.trainer.learning.training import train
 
     own = tmp_path_factory.getbasetemp()
     folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "models"
     folder.mkdir(exist_ok=True)
 
-    def trained_once(name, options):
+    def trained_once(options):
+        name = f"{options.preset}-{zlib.crc32(repr((options.recorded(), options.given)).encode()):08x}"
         with (folder / f"{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (path := folder / f"{name}.model").exists():
@@ -152,18 +154,18 @@ def trained_once(tiny_data, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_model(trained_once, quick_options):
-    return trained_once("tiny", quick_options())
+    return trained_once(quick_options())
 
 
 @pytest.fixture(scope="session")
 def best_model(trained_once, quick_options, tiny_backbone):
-    return trained_once("best", quick_options("best", backbone=tiny_backbone))
+    return trained_once(quick_options("best", backbone=tiny_backbone))
 
 
 @pytest.fixture(scope="session")
 def taught_model(trained_once, quick_options, tiny_backbone):
     """As `best_model`, with a coarser and quicker teacher."""
-    return trained_once("taught", quick_options("best", backbone=tiny_backbone, teacher_tokens=128))
+    return trained_once(quick_options("best", backbone=tiny_backbone, teacher_tokens=128))
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import zmq
+from codebooks import SMALL_TEXTONS
 
 from textond.client import FrameError
 from textond.pipeline import Segmenter
@@ -47,7 +48,7 @@ def write(thermal):
 def model(write, quick_options, tmp_path_factory):
     folder = tmp_path_factory.mktemp("thermal")
     dataset = with_validation(load_dataset(write(folder / "data", range(4))), 0)
-    (folder / "deep.model").write_bytes(train(dataset, quick_options()))
+    (folder / "deep.model").write_bytes(train(dataset, quick_options(textons=SMALL_TEXTONS)))
     return folder / "deep.model"
 
 
@@ -72,7 +73,7 @@ def test_evaluation_uses_the_models_mapping_and_not_the_data_sets(model, write, 
 
     dataset = load_dataset(write(tmp_path, [7, 8], with_a_fire))
     assert dataset.levels[1] > 9000
-    assert evaluate(Runner.for_file(model, 1), dataset, "all").scores.global_accuracy > 0.9
+    assert evaluate(Runner.for_file(model, 1), dataset, "all").scores.global_accuracy > 90
 
 
 def test_every_door_gives_the_labels_of_segment(model, thermal, start, running, tmp_path):

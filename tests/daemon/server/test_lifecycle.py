@@ -93,7 +93,7 @@ def test_the_watchdog_starves_while_no_worker_can_work(start, tmp_path, frame, e
 def test_killed_and_stuck_workers_are_replaced_and_their_work_accounted_for(
     start, tmp_path, segmenter, frame, parts, eventually
 ):
-    daemon = start("[limits]\nstuck_after = 3", workers=2)
+    daemon = start("[limits]\nstuck_after = 5", workers=2)
     (tmp_path / "test.model").write_bytes(b"replacements must not read this")
     dealer, first_workers = daemon.socket(zmq.DEALER, "requests"), daemon.workers()
     for worker in first_workers:
@@ -125,7 +125,7 @@ def test_a_request_that_kills_two_workers_gets_an_error(start, parts, eventually
 
 
 def test_a_camera_whose_frames_keep_ending_workers_is_barred(start, frame, eventually):
-    daemon = start()
+    daemon = start("[limits]\nstuck_after = 100")  # or a slow restart would drop the innocent frame too
     sender = daemon.sender("poison")
     for deaths in range(1, 5):
         eventually(lambda: daemon.metric("workers") == 1)

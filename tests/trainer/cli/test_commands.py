@@ -14,14 +14,16 @@ import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from codebooks import SMALL_TEXTONS
 from PIL import Image
 
 from textond.pipeline import Segmenter
 from textond.trainer.cli import main
 from textond.trainer.datasets import Reading, load_dataset
 
-TEXTONS = "filters/1/2/4x4 colour/2/2/4x4 gradients/1/4/8 pattern/1/2"  # full codebooks would double the time
-QUICK = [f"--set={each}" for each in ("stumps=192", "pools=3", "pool_pictures=60", f"textons={TEXTONS}")]
+QUICK = [
+    f"--set={each}" for each in ("stumps=192", "pools=3", "pool_pictures=60", f"textons={SMALL_TEXTONS}")
+]
 
 
 def trainer(*arguments, status=0):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from codebooks import SMALL_TEXTONS
 
 from textond.pipeline import Segmenter
 from textond.pipeline.batch.runner import Runner
@@ -113,7 +114,7 @@ def test_the_gap_beside_a_held_out_stretch_is_learnt_only_in_the_end(
     frames = {f"{n}.png": (cv2.addWeighted(first, 1 - n / 39, last, n / 39, 0), labels) for n in range(40)}
     dataset, lessons, learn = with_validation(dataset_of(frames), 0), [], StumpLearner.learn
     monkeypatch.setattr(StumpLearner, "learn", lambda *given: lessons.append(given[1]) or learn(*given))
-    report = read_info(train(dataset, quick_options())).report
+    report = read_info(train(dataset, quick_options(textons=SMALL_TEXTONS))).report
     assert dataset.gap
     assert [len(lesson.pictures) for lesson in lessons] == [32 - len(dataset.gap), 40]
     assert len(report["validation"]["pictures"]) == 8

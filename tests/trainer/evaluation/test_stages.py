@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 from click.testing import CliRunner
+from codebooks import SMALL_TEXTONS
 
 from textond.pipeline import Segmenter
 from textond.trainer.cli import main
@@ -12,7 +13,7 @@ def test_stages_run_from_the_unaries_to_the_whole_model(tiny_data, quick_options
     """With stumps as the unary term, regions as the graph, and context borrowed from a forest."""
     unsplit = type(tiny_data)(tiny_data.classes, tiny_data.colours, {"train": tiny_data.splits["train"]})
     model, sheet = tmp_path / "regions.model", tmp_path / "sheet.png"
-    model.write_bytes(train(unsplit, quick_options("regions", trees=3, leaves=50)))
+    model.write_bytes(train(unsplit, quick_options("regions", trees=3, leaves=50, textons=SMALL_TEXTONS)))
     segmenter, (picture, truth) = Segmenter.load(model), scene(1, 144, 192)
     stages = stages_of(segmenter)
     assert list(stages) == ["stumps + forest", "+ location", "+ regions", "+ edges", "+ context"]

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from codebooks import SMALL_TEXTONS
 
 from textond.pipeline import Segmenter
 from textond.pipeline.errors import InputError
@@ -19,15 +20,14 @@ SMALL = {"network_pools": 4, "leaves": 100}
 
 def small_options(quick_options, tiny_backbone, preset):
     full = choose_options(preset)
-    sizes = {"stumps": min(full.stumps, 192), "trees": min(full.trees, 6)}
-    return quick_options(
-        preset, backbone=tiny_backbone if full.network or full.teacher else None, **SMALL, **sizes
-    )
+    sizes = {"stumps": min(full.stumps, 192)} | ({"trees": 6} if full.trees else {})
+    sizes |= SMALL if full.network or full.trees else {}
+    return quick_options(preset, backbone=tiny_backbone if full.network or full.teacher else None, **sizes)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_each_preset_learns_and_streams(tiny_data, quick_options, tiny_backbone, scene, preset):
-    segmenter = Segmenter.from_bytes(train(tiny_data, small_options(quick_options, tiny_backbone, preset)))
+def test_each_preset_learns_and_streams(trained_once, quick_options, tiny_backbone, scene, preset):
+    segmenter = Segmenter.load(trained_once(small_options(quick_options, tiny_backbone, preset)))
     picture, truth = scene(1, 144, 192)
     stream = segmenter.stream()
     for frame in (picture, picture, np.concatenate([255 - picture[:2], picture[2:]])):
@@ -81,7 +81,7 @@ def test_training_resumes_after_an_interrupt_at_any_step(
 
 
 def test_a_foreign_checkpoint_is_not_used(tiny_data, quick_options, tmp_path):
-    options = quick_options(textons="colour/2/2/8", stumps=32, pools=2, pool_pictures=16, working_size=80)
+    options = quick_options(textons=SMALL_TEXTONS, stumps=32, pools=2, pool_pictures=16, working_size=80)
     expected = train(tiny_data, options)
     for contents in (b"rubbish", model_file.seal({"training": "another", "tuned": {}})):
         (tmp_path / "checkpoint").write_bytes(contents)
