@@ -80,7 +80,7 @@ class Stream:
             memory, recomputed = self._refresh(frame, watch), 1.0
         else:
             memory.age += 1
-            recomputed = self._update(memory, *change, watch)
+            recomputed = self._update(frame, memory, *change, watch)
         self._memory = memory
         return memory.prediction, recomputed
 
@@ -104,14 +104,16 @@ class Stream:
         kept = frame.showing(frame.bgr)  # without the caller's original
         return _Memory(kept, self._clock(), *pixels, labelled, self._weigh(kept, labelled))
 
-    def _update(self, memory: _Memory, frame: Frame, changed: Mask, watch: Stopwatch) -> float:
+    def _update(
+        self, frame: Frame, memory: _Memory, as_exposed: Frame, changed: Mask, watch: Stopwatch
+    ) -> float:
         if not changed.any():
             return 0.0
         wanted = with_ring(changed)
         memory.labelled = memory.labelled.relabelled(self._stages, frame, wanted, watch)
         memory.prediction = self._weigh(memory.refresh, memory.labelled)
-        copy_cells(wanted, frame.bgr, memory.bgr, frame.delta)
-        copy_cells(wanted, frame.grey(1), memory.grey, frame.delta)
+        copy_cells(wanted, as_exposed.bgr, memory.bgr, frame.delta)
+        copy_cells(wanted, as_exposed.grey(1), memory.grey, frame.delta)
         return np.count_nonzero(wanted) / wanted.size
 
     def _weigh(self, frame: Frame, labelled: Labelled) -> Prediction:

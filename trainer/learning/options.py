@@ -144,7 +144,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "balance": 0.5,
         "finest_size": 0,
         "network_scale": 0.6,
-        "network_layers": "2.2 2.5 3.2 3.5",
+        "network_layers": "2.2 2.5 3.2",
         "network_pools": 18,
         "stumps": 0,
         "delta": 8,

@@ -15,7 +15,7 @@ from textond.trainer.learning.pictures import Picture, evenly
 # Thumbnails are enlarged to this: the filters and the grid would swallow their details.
 SMALLEST_WORKING_SIZE = 192
 _LOOKED_AT, _MOST_COARSENED = 8, 200  # pictures
-_COARSE_SCALE = 2 / 3
+_COARSE_SCALE = 5 / 6
 _ENOUGH_IN_CELLS = 85.0  # the IoU that the weakest class keeps on the grid, if the working size is enough
 
 

@@ -44,9 +44,10 @@ def default_parameters(terms: Sequence[Term], options: Options) -> Parameters:
         **{term.kind: term.weight / sharers for term in learnt},
         "detail": float(has_detail or options.teacher),
         "location": 1.0 if few else 0.1,
-        "edge_contrast": (4.0 if few else 2.0) * smoothing,
+        "edge_contrast": 4.0 * smoothing,
         "edge_constant": 0.25 * smoothing**2,
-        "colour_power": 0.5 * (options.colour and not options.regions and not options.teacher),
+        "colour_power": (0.5 if few else 1.0)
+        * (options.colour and not options.regions and not options.teacher),
         "context": 0.5 * (options.trees > 0),
         "unbalance": 0.75 if few and not options.teacher else 0.5,
         "least_lead": 0.0,
