@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from textond.pipeline.arrays import I32, I64, NO_LABEL, U8
 from textond.pipeline.frame import nearest_indices
 from textond.pipeline.jit import simd
-from textond.pipeline.jit.kernel_cache import kernel
+from textond.pipeline.jit.kernel_cache import inlined, kernel
 from textond.pipeline.zones.polygons import Polygon, Shares
 
 _LANES = 64
@@ -30,7 +30,9 @@ def measure(
 
     def within(zone: NDArray[np.float64]) -> Shares:
         pixels = _count(flat, labels.shape[1], rows, columns, zone).tolist()
-        area = sum(pixels)
+        if not (area := sum(pixels)):  # a zone that misses every pixel centre reads the pixel under it
+            x, y = np.rint(zone.mean(axis=0) * (width, height) - 0.5).astype(int)
+            pixels[labels[rows[np.clip(y, 0, height - 1)], columns[np.clip(x, 0, width - 1)]]] = area = 1
         return Shares([count / area for count in pixels[:n_classes]], pixels[NO_LABEL] / area)
 
     return within(_WHOLE), {name: within(np.array(zone, np.float64)) for name, zone in zones.items()}
@@ -82,14 +84,10 @@ def _count(labels: U8, stride: int, rows: I32, columns: I32, zone: NDArray[np.fl
                 x = end
         y += repeats
 
-    if not pixels.any():  # a zone that misses every pixel centre reads the pixel under it
-        x = min(max(round(corners[:, 0].mean()), 0), width - 1)
-        y = min(max(round(corners[:, 1].mean()), 0), height - 1)
-        pixels[labels[rows[y] * stride + columns[x]]] = 1
     return pixels
 
 
-@kernel
+@inlined
 def _edges_across(
     corners: NDArray[np.float64], y: int, height: int, edges: NDArray[np.float64]
 ) -> tuple[int, int]:
