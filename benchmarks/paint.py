@@ -1,6 +1,6 @@
 """How quickly `trainer paint` answers, as seen from a real browser.
 
-    python benchmarks/paint.py VIDEO [--only strokes|video|pictures]
+    python benchmarks/paint.py VIDEO [--only strokes|video|pictures] [--painted FRAMES]
 
 The footage is made from VIDEO's frames, enlarged to 1080p. It takes 2 GB in the temporary folder. Each figure
 is wall time; beside it is the CPU time that the app used meanwhile, its work in the background included.
@@ -9,7 +9,6 @@ Prints Markdown.
 
 import argparse
 import contextlib
-import os
 import re
 import shutil
 import signal
@@ -25,13 +24,14 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+from daemon_common import cpu_seconds
 from playwright.sync_api import sync_playwright
 from tables import heading, row
 
 from textond.pipeline.media.video import Video
 
 SIZE, FPS, KEY_EVERY = (1920, 1080), 25, 50
-PAINTED_FRAMES, STROKES = 20, 21
+STROKES = 21
 
 # Resolves to the milliseconds from the next release of the pointer to the drawing of a newer prediction.
 TIME_NEXT_STROKE = """() => {
@@ -95,8 +95,7 @@ class App:
         self.page.wait_for_selector(".stage[aria-busy=false]")
 
     def cpu_seconds(self):
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.process.pid)
 
     def peak_memory(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -146,12 +145,10 @@ class App:
         return self.page.evaluate("timed") / 1000, self.cpu_seconds() - before
 
 
-def measure_strokes(app):
+def measure_strokes(app, painted):
     app.report("Command to the first paintable frame")
     app.add_classes()
-    frames = [
-        app.post(f"files/0/keep?seconds={0.1 + 0.2 * index}")["frame"] for index in range(PAINTED_FRAMES)
-    ]
+    frames = [app.post(f"files/0/keep?seconds={0.1 + 0.2 * index}")["frame"] for index in range(painted)]
     for frame in frames:
         app.paint_bands(frame)
     app.page.goto(f"{app.url}?#frame={frames[0]}")
@@ -160,7 +157,7 @@ def measure_strokes(app):
         app.until(lambda state, least=labelled: state["teacher"]["labelled"] >= least)
         timings = [(app.timed_stroke(rng), app.page.wait_for_timeout(300))[0] for _ in range(STROKES)]
         wall, cpu = map(statistics.median, zip(*timings, strict=True))
-        title = f"Stroke to new prediction, {PAINTED_FRAMES} painted frames, median of {STROKES}, {title}"
+        title = f"Stroke to new prediction, {painted} painted frames, median of {STROKES}, {title}"
         row(title, f"{wall:.2f} s", f"{cpu:.2f} s", app.peak_memory())
 
 
@@ -183,6 +180,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video", type=Path)
     parser.add_argument("--only", choices=["strokes", "video", "pictures"])
+    parser.add_argument("--painted", type=int, default=20, help="the frames painted before strokes are timed")
     arguments = parser.parse_args()
     with Video(arguments.video) as video:
         frames = list(islice(video, 0, 8 * KEY_EVERY, 2))
@@ -199,7 +197,7 @@ def main():
                     repeat_clip(clip, footage, 36_000 if name == "video" else 600)
                 app = App(browser, cleanup, project, footage)
                 if name == "strokes":
-                    measure_strokes(app)
+                    measure_strokes(app, arguments.painted)
                 else:
                     measure_large(app, "Ten hours of video" if name == "video" else "50,000 pictures")
 

@@ -3,7 +3,8 @@
     python benchmarks/whole_camera.py MODEL [--video CLIP] [--seconds 10] [--only rtsp-25 memory]
 
 CPU time is compared with PyAV only decoding every frame on one thread, as fast as it can, just before and
-after each run. All settings are the defaults, apart from the addresses and two workers.
+after each run. All settings are the defaults, apart from the addresses and two workers; the run "working"
+has labels at working size.
 """
 
 import argparse
@@ -25,7 +26,7 @@ from textond.client import Subscriber
 from textond.daemon.launch import LocalDaemon
 from textond.pipeline.media.video import Video
 
-RUNS = ("rtsp-1", "file-1", "rtsp-25", "file-25", "memory")
+RUNS = ("rtsp-1", "file-1", "rtsp-25", "file-25", "rtsp-25-working", "memory")
 CLIP_FRAMES = 8 * FPS
 
 
@@ -39,10 +40,10 @@ def decoding_cost(clip):
 
 
 @contextlib.contextmanager
-def host(model, folder, source, fps, cameras):
+def host(model, folder, source, fps, cameras, labels_size="frame"):
     """A daemon and one sender, once every camera gives results: their processes by role, and a subscriber."""
     config, sockets = folder / "textond.toml", ("frames", "labels", "requests")
-    text = f'model = "{model.resolve()}"\nworkers = 2\n'
+    text = f'model = "{model.resolve()}"\nworkers = 2\nlive.labels_size = "{labels_size}"\n'
     for camera in range(cameras):
         text += f'[cameras.{camera}]\nsource = "{source}"\nloop = true\n' + f"fps = {fps}\n" * (fps < FPS)
     config.write_text(text)
@@ -96,13 +97,15 @@ def main():
             if arguments.only != ["memory"]:
                 heading("Source", "Labelled a second", "Sender", "Daemon", "Workers", "Decoding", "Ratio")
             for run in (run for run in arguments.only if run != "memory"):
-                kind, fps = run.split("-")
+                kind, fps, *size = run.split("-")
                 source, decoding = address if kind == "rtsp" else clip, decoding_cost(clip)
-                with host(arguments.model, folder, source, int(fps), 1) as (processes, results):
+                with host(arguments.model, folder, source, int(fps), 1, *size) as (processes, results):
                     shares, rate = watch(processes, results, arguments.seconds)
                 decoding = (decoding + decoding_cost(clip)) / 2
                 costs = [f"{share:.1%}" for share in (*shares.values(), decoding)]
-                row(kind, f"{rate:.1f}", *costs, f"{sum(shares.values()) / decoding:.2f}x")
+                row(
+                    ", ".join([kind, *size]), f"{rate:.1f}", *costs, f"{sum(shares.values()) / decoding:.2f}x"
+                )
             if "memory" in arguments.only:
                 heading("Eight cameras, labelled a second", "Sender", "Daemon", "Workers", "PSS")
                 for fps in (1, FPS):
