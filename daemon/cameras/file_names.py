@@ -15,7 +15,7 @@ def camera_stem(camera: str) -> str:
     return camera if safe == camera else f"{safe}-{hashlib.sha256(camera.encode()).hexdigest()[:8]}"
 
 
-def capture_time(sent: float | None, now: float) -> float:
+def time_taken(sent: float | None, now: float) -> float:
     """Unix seconds: the sender's `ts`, unless that is no date, as from a clock that counts from boot."""
     return sent if sent is not None and _YEAR_2000 < sent < now + _DAY else now
 

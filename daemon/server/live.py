@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from textond.client import protocol
 from textond.client.protocol import Buffer, Fields, FrameError
-from textond.daemon.cameras.file_names import capture_time
+from textond.daemon.cameras.file_names import time_taken
 from textond.daemon.cameras.latest import LabelledFrame, LatestFrames
 from textond.daemon.cameras.state import Camera, Cameras, Fault
 from textond.daemon.config.schema import MEGABYTE
@@ -111,7 +111,7 @@ class LiveFrames:
             status=camera.status,
             rules=rules,
             time=now,
-            taken=capture_time(job.header.ts, time.time()),
+            taken=time_taken(job.header.ts, time.time()),
             has_successor_soon=camera.counts.received > 1 and camera.cadence.is_fast,
         )
         self.latest.keep(frame)

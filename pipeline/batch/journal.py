@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from typing import Self
 
-from textond.pipeline.batch.records import LabelledFrame, Source
+from textond.pipeline.batch.records import FrameRecord, Source
 from textond.pipeline.errors import InputError
 
 JOURNAL_FILE = ".textond-journal"
@@ -119,7 +119,7 @@ class Journal:
         """Record a picture's capture time, which then outlasts the picture."""
         self._db.execute("UPDATE sources SET captured = ? WHERE path = ?", (time, bytes(source.path)))
 
-    def frames(self, source: Source) -> Iterator[LabelledFrame]:
+    def frames(self, source: Source) -> Iterator[FrameRecord]:
         """The frames that were made by the source's present recipe, in order."""
         rows = self._db.execute(
             "SELECT number, seconds, novelty, shares, labels, digest, overlay, margins, reason FROM frames"
@@ -128,14 +128,14 @@ class Journal:
         )
         for number, seconds, novelty, shares, labels, digest, overlay, margins, reason in rows:
             files = os.fsdecode(labels), digest, overlay and os.fsdecode(overlay)
-            yield LabelledFrame(number, seconds, novelty, shares, *files, margins, reason)
+            yield FrameRecord(number, seconds, novelty, shares, *files, margins, reason)
 
     def count_outdated(self, source: Source) -> int:
         """How many of a source's frames were made by another recipe."""
         query = "SELECT count(*) FROM frames WHERE path = ? AND recipe != ?"
         return int(self._db.execute(query, (bytes(source.path), source.recipe)).fetchone()[0])
 
-    def record(self, finished: Iterable[tuple[Source, LabelledFrame]]) -> None:
+    def record(self, finished: Iterable[tuple[Source, FrameRecord]]) -> None:
         """Record frames as made by their source's recipe."""
         for source, frame in finished:
             measured = frame.number, frame.seconds, frame.novelty, frame.shares

@@ -21,7 +21,7 @@ from textond.pipeline.batch.outputs import own_role
 from textond.pipeline.batch.records import (
     COVERAGE_FILE,
     OVERLAY_SUFFIX,
-    LabelledFrame,
+    FrameRecord,
     Source,
     content_digest,
     file_stamp,
@@ -45,7 +45,7 @@ def migrate_unversioned(db: sqlite3.Connection, journal: Journal, folder: Path) 
             labels, overlay = source.output(number), source.output(number, OVERLAY_SUFFIX)
             digest = _map_digest(folder / labels, size, shares)
             journal.note_written(labels, labels, digest)
-            frame = LabelledFrame(number, seconds, novelty, shares, labels, digest)
+            frame = FrameRecord(number, seconds, novelty, shares, labels, digest)
             frame = replace(frame, overlay=overlay if (folder / overlay).is_file() else None)
             journal.record([(replace(source, recipe=recipe if made_by == source.recipe else ""), frame)])
     with suppress(OSError, ValueError, LookupError, csv.Error):

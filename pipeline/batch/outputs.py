@@ -19,7 +19,7 @@ from textond.pipeline.batch.records import (
     MAP_SUFFIX,
     OVERLAY_SUFFIX,
     PLOT_FILE,
-    LabelledFrame,
+    FrameRecord,
     Source,
     content_digest,
 )
@@ -46,14 +46,14 @@ class OutputFolder:
         finally:
             shutil.rmtree(self._folder / DRAFTS, ignore_errors=True)
 
-    def is_complete(self, frame: LabelledFrame, with_overlay: bool) -> bool:
+    def is_complete(self, frame: FrameRecord, with_overlay: bool) -> bool:
         """Whether a frame's label map is as it was written, and its overlay is there if one is wanted."""
         labels = self._read(frame.labels)
         if labels is None or content_digest(labels) != frame.digest:
             return False
         return not with_overlay or bool(frame.overlay and (self._read(frame.overlay) or b"").strip(b"\0"))
 
-    def keep_frames(self, frames: Iterable[tuple[Source, LabelledFrame]]) -> None:
+    def keep_frames(self, frames: Iterable[tuple[Source, FrameRecord]]) -> None:
         """Name the drafts of some frames, and record the frames as finished."""
         moves, stale, named = [], [], []
         with self._journal.transaction():

@@ -29,7 +29,7 @@ class ArchiveOptions:
     max_novelty: float = UNFAMILIAR_ABOVE
     plot: bool = False
 
-    def withholds(self, frame: "LabelledFrame") -> bool:
+    def withholds(self, frame: "FrameRecord") -> bool:
         """Whether the frame is unfamiliar, so that nothing should act on its shares."""
         return is_unfamiliar(frame.novelty, self.max_novelty)
 
@@ -50,7 +50,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class LabelledFrame:
+class FrameRecord:
     """A frame's measurements and its files, which are named relative to the output folder."""
 
     number: int

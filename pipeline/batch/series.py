@@ -7,22 +7,22 @@ from itertools import repeat
 from typing import Protocol
 
 from textond.pipeline.batch.journal import Journal
-from textond.pipeline.batch.records import ArchiveOptions, LabelledFrame, Source
+from textond.pipeline.batch.records import ArchiveOptions, FrameRecord, Source
 from textond.pipeline.media.capture_time import capture_time
 from textond.pipeline.zones.polygons import Shares
 
 # A frame's time in seconds, and the shares in each zone and (under None) in the whole frame.
 # An unfamiliar frame has no shares.
-Reading = tuple[float, dict[str | None, Shares] | None]
+TimedShares = tuple[float, dict[str | None, Shares] | None]
 
 
 class Rules(Protocol):
-    """A camera's rules. The daemon has their logic."""
+    """A camera's rules. `pipeline.rules` has their logic."""
 
     @property
     def names(self) -> Sequence[str]: ...
 
-    def states(self, readings: Iterable[Reading]) -> Iterator[list[str]]:
+    def states(self, readings: Iterable[TimedShares]) -> Iterator[list[str]]:
         """Each rule's state after each reading of one series, which comes in order of time."""
 
 
@@ -31,7 +31,7 @@ class Observation:
     """A labelled frame, its capture time (ISO 8601, or empty) and each rule's state (or empty)."""
 
     source: Source
-    frame: LabelledFrame
+    frame: FrameRecord
     time: str
     states: Sequence[str]
 
@@ -44,7 +44,7 @@ def observations(
     For rules, each video is a series, and all the pictures with a capture time are one more.
     """
 
-    def states(series: Iterable[tuple[float, LabelledFrame]]) -> Iterator[Sequence[str]]:
+    def states(series: Iterable[tuple[float, FrameRecord]]) -> Iterator[Sequence[str]]:
         if rules is None:
             return repeat(())
         return rules.states((seconds, _shares(frame, options, classes)) for seconds, frame in series)
@@ -90,7 +90,7 @@ def _seconds(time: str) -> float:
     return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()  # not this host's zone: it may be another
 
 
-def _shares(frame: LabelledFrame, options: ArchiveOptions, classes: int) -> dict[str | None, Shares] | None:
+def _shares(frame: FrameRecord, options: ArchiveOptions, classes: int) -> dict[str | None, Shares] | None:
     if options.withholds(frame):
         return None
     rows = frame.share_rows(classes).tolist()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from textond.pipeline.batch.outputs import DRAFTS
-from textond.pipeline.batch.records import ArchiveOptions, LabelledFrame, Source, content_digest
+from textond.pipeline.batch.records import ArchiveOptions, FrameRecord, Source, content_digest
 from textond.pipeline.errors import InputError
 from textond.pipeline.frame import resize_labels
 from textond.pipeline.media.depth import Levels, Pixels, to_8_bits
@@ -37,7 +37,7 @@ class Piece:
 class PieceResult:
     """The frames of a piece that were labelled, whose files are still drafts, and what went wrong."""
 
-    frames: list[LabelledFrame] = field(default_factory=list)
+    frames: list[FrameRecord] = field(default_factory=list)
     error: str | None = None
 
 
@@ -121,7 +121,7 @@ def _label_piece(segmenter: "Segmenter", options: ArchiveOptions, piece: Piece, 
             seen = to_8_bits(bgr, segmenter.info.levels)
             tinted = draft(jpeg(overlay(seen, labels, segmenter.classes, segmenter.colours)))
         result.frames.append(
-            LabelledFrame(
+            FrameRecord(
                 number,
                 seconds,
                 float(labelled.novelty),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from textond.pipeline.batch.series import Reading
+from textond.pipeline.batch.series import TimedShares
 from textond.pipeline.rules.cadence import Cadence
 from textond.pipeline.rules.schema import Rule
 from textond.pipeline.rules.state import RuleState, rule_value
@@ -32,7 +32,7 @@ class RuleReplay:
         self._rules, self._classes, self._timing = rules, classes, _RecordedTiming(max_doubt)
         self.names = [name for name, rule in rules.items() if {*rule.classes, *rule.out_of} <= set(classes)]
 
-    def states(self, readings: Iterable[Reading]) -> Iterator[list[str]]:
+    def states(self, readings: Iterable[TimedShares]) -> Iterator[list[str]]:
         """Each rule's state after each reading."""
         cadence, rules = Cadence(self._timing), [RuleState(self._rules[name]) for name in self.names]
         previous = None
