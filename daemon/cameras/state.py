@@ -127,16 +127,16 @@ class Camera:
         for name, state in self.rules.items():
             shares = outcome.whole if state.rule.zone is None else outcome.zones[state.rule.zone]
             value = rule_value(state.rule, shares, plan.model.classes, plan.camera.min_confidence)
-            if previous := state.update(value, now):
+            if previous := state.update(value, now, self.cadence.arrival_interval):
                 events.append(self._rule_event(name, previous, now))
         return events
 
     def tend(self, now: float) -> list[Fields]:
-        """Notice silence, and rules that have been in doubt for too long. Returns the events."""
+        """Notice silence, and rules whose hold or doubt has run out. Returns the events."""
         events = self._become(SILENT, now) if self.cadence.is_silent(now) else []
         max_doubt = self.cadence.max_doubt
         for name, state in self.rules.items():
-            if previous := state.expire(now, max_doubt):
+            if previous := state.tend(now, max_doubt):
                 events.append(self._rule_event(name, previous, now))
         return events
 

@@ -24,16 +24,20 @@ class Timing(Protocol):
     """The keys of a camera's config that overrule what is learnt. None leaves it to the cadence."""
 
     @property
-    def fps(self) -> float | None: ...
+    def fps(self) -> float | None:
+        """The most frames a second that it sends."""
 
     @property
-    def silent_after(self) -> float | None: ...
+    def silent_after(self) -> float | None:
+        """Seconds without a frame until it is silent."""
 
     @property
-    def frozen_after(self) -> float | None: ...
+    def frozen_after(self) -> float | None:
+        """Seconds of the same picture until it is frozen."""
 
     @property
-    def max_doubt(self) -> float | None: ...
+    def max_doubt(self) -> float | None:
+        """Seconds without a reading until a rule is unknown."""
 
 
 class _Interval:

@@ -37,16 +37,20 @@ class RuleReplay:
         cadence, rules = Cadence(self._timing), [RuleState(self._rules[name]) for name in self.names]
         previous = None
         for now, shares in readings:
+            cadence.record_arrival(now)
             for state in rules:
-                if previous is not None and cadence.is_silent(now):
-                    state.update(None, previous + cadence.silent_after)
-                    state.expire(now, cadence.max_doubt)
+                if previous is not None:
+                    silence = previous + cadence.silent_after
+                    state.tend(min(now, silence), cadence.max_doubt)
+                    if now > silence:
+                        state.update(None, silence)
+                        state.tend(now, cadence.max_doubt)
                 value = (
                     rule_value(state.rule, shares[state.rule.zone], self._classes, self._min_confidence)
                     if shares
                     else None
                 )
-                state.update(value, now)
-                state.expire(now, cadence.max_doubt)
+                state.update(value, now, cadence.arrival_interval)
+                state.tend(now, cadence.max_doubt)
             cadence.record(None, previous := now)
             yield [state.state for state in rules]

@@ -1,5 +1,6 @@
 """Thresholds on class shares, with hysteresis and a hold time."""
 
+import math
 from collections.abc import Sequence
 
 from textond.pipeline.rules.schema import Rule
@@ -32,7 +33,11 @@ def rule_value(
 
 
 class RuleState:
-    """One rule of one camera. It stays UNKNOWN until the first verdict has lasted for the hold time."""
+    """One rule of one camera. It stays UNKNOWN until the first verdict has lasted for the hold time.
+
+    A still, or the last of a short burst, stands until the next one, so the clock can end its hold. In a
+    stream only frames can: the last one before a stall is often damaged, and must not switch anything.
+    """
 
     def __init__(self, rule: Rule) -> None:
         self.rule = rule
@@ -41,9 +46,15 @@ class RuleState:
         self._candidate: str | None = None
         self._candidate_since = 0.0
         self._doubted_since: float | None = None
+        # The first and the last of the latest readings that came within the hold time of each other.
+        self._run_start = self._run_end = -math.inf
 
-    def update(self, value: float | None, now: float) -> str | None:
-        """Take a reading, or None for doubt, which holds the state. Returns the old state if it changes."""
+    def update(self, value: float | None, now: float, interval: float | None = None) -> str | None:
+        """Take a reading, or None for doubt, which holds the state. Returns the old state if it changes.
+
+        `interval` is the camera's time between frames. If the hold would end before the next one could
+        contradict this one, there is nothing to wait for.
+        """
         self.value = value
         verdict = None if value is None else self._verdict(value)
         if verdict != self._candidate:
@@ -52,19 +63,27 @@ class RuleState:
             if self._doubted_since is None:
                 self._doubted_since = now
             return None
+        if now - self._run_end >= self.rule.hold:
+            self._run_start = now
+        self._run_end = now
         # A contrary reading does not end the doubt: scattered ones would keep the old state for ever.
-        if verdict != self.state and now - self._candidate_since < self.rule.hold:
+        if verdict != self.state and max(now - self._candidate_since, interval or 0) < self.rule.hold:
             return None
-        self._doubted_since = None
         return self._become(verdict)
 
-    def expire(self, now: float, max_doubt: float) -> str | None:
-        """Give up a state that has been held through doubt for too long. Returns it, if so."""
-        if self.value is None and self._doubted_since is not None and now - self._doubted_since > max_doubt:
-            return self._become(UNKNOWN)
+    def tend(self, now: float, max_doubt: float) -> str | None:
+        """Let time pass, which may end a hold or a doubt. Returns the old state if it changes."""
+        if self._candidate is None:
+            is_overdue = self._doubted_since is not None and now - self._doubted_since > max_doubt
+            return self._become(UNKNOWN) if is_overdue else None
+        is_stream = self._run_end - self._run_start >= self.rule.hold
+        if not is_stream and now - self._candidate_since >= self.rule.hold:
+            return self._become(self._candidate)
         return None
 
     def _become(self, state: str) -> str | None:
+        if state != UNKNOWN:
+            self._doubted_since = None
         previous, self.state = self.state, state
         return None if previous == state else previous
 

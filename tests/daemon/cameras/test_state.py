@@ -71,10 +71,10 @@ def test_a_steady_camera_fires_its_rule_and_is_silent_only_when_it_stops(interva
 
 
 def test_an_hourly_camera_is_silent_once_or_never_if_the_config_gives_its_rate():
-    for config, statuses in [({}, "ok silent ok"), ({"fps": 1 / 3600}, "ok")]:
+    for config, heard in [({}, ("ok silent ok", "on unknown on")), ({"fps": 1 / 3600}, ("ok", "on"))]:
         yard = Watched(**config)
         yard.send(5, every=3600)
-        assert (yard.heard("status"), yard.heard("rule")) == (statuses, "on")
+        assert (yard.heard("status"), yard.heard("rule")) == heard
 
 
 def test_an_outage_is_not_taken_for_the_cadence():

@@ -30,6 +30,34 @@ def test_a_missing_reading_holds_the_state_and_restarts_the_wait():
     assert states([1, 1, 0, None, None, 0, 0], above=0.5, hold=1) == "unknown on on on on on off"
 
 
+def after(readings, now, hold=5):
+    """The state at `now`, with time passing between (time, value) readings as it does in the daemon."""
+    state = RuleState(Rule(classes="snow", above=0.5, hold=hold))
+    for time, value in readings:
+        state.tend(time, 120)
+        state.update(value, time)
+    state.tend(now, 120)
+    return state.state
+
+
+def test_a_still_or_a_burst_stands_until_its_hold_has_run_out():
+    burst = [(0.1 * number, value) for number, value in enumerate([0, 0, 1, 1, 1])]
+    assert [after(burst, now) for now in (5.1, 5.3)] == ["unknown", "on"]
+    assert [after([*burst, (20, 0)], now) for now in (24, 25)] == ["on", "off"]
+    assert after([(0, 1), (1, None)], 10) == "unknown"
+
+
+def test_the_last_frame_before_a_stream_stalls_switches_nothing():
+    assert after([*((second, 0) for second in range(10)), (10, 1)], 25) == "off"
+
+
+@pytest.mark.parametrize(("interval", "expected"), [(None, "unknown"), (4, "unknown"), (5, "on")])
+def test_a_picture_that_will_outlast_the_hold_acts_at_once(interval, expected):
+    state = RuleState(Rule(classes="snow", above=0.5, hold=5))
+    state.update(1, 0, interval)
+    assert state.state == expected
+
+
 def test_a_change_reports_the_previous_state_once():
     state = RuleState(Rule(classes="snow", above=0.5, hold=0))
     assert [state.update(value, 0) for value in (1, 1, 0, 0)] == ["unknown", None, "on", None]
@@ -60,5 +88,5 @@ def test_a_zone_that_stays_mostly_unknown_ends_the_state():
     state = RuleState(Rule(classes="snow", above=0.5, hold=0))
     state.update(1, 0)
     state.update(rule_value(state.rule, Shares([0.3], 0.7), ["snow"], min_confidence=0.8), 10)
-    assert [state.expire(now, 60) for now in (70, 71, 72)] == [None, "on", None]
+    assert [state.tend(now, 60) for now in (70, 71, 72)] == [None, "on", None]
     assert state.state == "unknown"
