@@ -6,9 +6,10 @@ import urllib.request
 from pathlib import Path
 
 import cv2
+import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from textond.daemon.cli.demo_scene import panning_view, photograph
+from textond.daemon.cli.demo_scene import photograph
 
 cv2.setNumThreads(1)
 
@@ -28,8 +29,9 @@ def scrape(daemon):
 
 def panning(width, height, count=30):
     """Frames of a camera that moves over the demo's photograph."""
-    picture = photograph()
-    return [cv2.resize(panning_view(picture, step / 4), (width, height)) for step in range(count)]
+    picture, swing = photograph(), (1 - np.cos(np.outer(range(count), [0.175, 0.225]))) / 2
+    corners = np.round(swing * np.subtract(picture.shape[:2], (360, 480))).astype(int)
+    return [cv2.resize(picture[top : top + 360, left : left + 480], (width, height)) for top, left in corners]
 
 
 def cpu_seconds(pid):

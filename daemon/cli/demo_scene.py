@@ -1,9 +1,8 @@
-"""The demo's photograph, its rough labels, and a virtual camera that pans over it.
+"""The demo's photograph, its rough labels, and a virtual camera that sees it as night falls.
 
 The photograph is scikit-learn's china.jpg, by danielbuechele (CC BY 2.0). The regions are model-labelled.
 """
 
-import math
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -13,10 +12,9 @@ import numpy as np
 from textond.pipeline.arrays import NO_LABEL, U8
 from textond.pipeline.media.images import palette_png, read_image
 
-FRAME_WIDTH, FRAME_HEIGHT = 480, 360
 CREDIT = "Photograph: danielbuechele, CC BY 2.0, as shipped with scikit-learn"
 
-_TRAINING_VIEWS = 16
+_NOISE = 2  # grey levels
 _COLOURS = {"sky": (70, 150, 255), "pavilion": (255, 70, 60), "trees": (60, 200, 60), "lake": (150, 80, 230)}
 # Corners as x, y in the photograph's pixels. They stay clear of the borders, which the model must find.
 _REGIONS = [
@@ -37,7 +35,7 @@ _REGIONS = [
 CONFIG = """\
 [cameras.demo]
 zones.foreground = [[0.05, 0.7], [0.95, 0.7], [0.95, 0.95], [0.05, 0.95]]
-rules.overgrown = { zone = "foreground", classes = "trees", above = 0.35, hold = 0.5 }
+rules.overgrown = { zone = "foreground", classes = "trees", above = 0.35, hold = 0 }
 """
 
 
@@ -48,19 +46,15 @@ def photograph() -> U8:
     )
 
 
-def view(picture: U8, across: float, down: float) -> U8:
-    """What the camera sees; `across` and `down` run from 0 to 1."""
-    left = round(across * (picture.shape[1] - FRAME_WIDTH))
-    top = round(down * (picture.shape[0] - FRAME_HEIGHT))
-    return picture[top : top + FRAME_HEIGHT, left : left + FRAME_WIDTH]
-
-
-def panning_view(picture: U8, seconds: float) -> U8:
-    return view(picture, (1 - math.cos(seconds * 0.9)) / 2, (1 - math.cos(seconds * 0.7)) / 2)
+def in_light(picture: U8, light: float) -> U8:
+    """What the camera sees in that share of the light. A sensor's noise keeps any two frames apart."""
+    noise = np.empty(picture.shape, np.int16)
+    cv2.randn(noise, np.zeros(3), np.full(3, float(_NOISE)))
+    return np.asarray(cv2.addWeighted(picture, light, noise, 1, 0, dtype=cv2.CV_8U), np.uint8)
 
 
 def write_dataset(folder: Path, picture: U8) -> None:
-    """Views of the photograph with their masks, laid out as `trainer export` reads them."""
+    """The photograph with its mask, laid out as `trainer export` reads them."""
     mask = np.full(picture.shape[:2], NO_LABEL, np.uint8)
     for name, corners in _REGIONS:
         polygon = np.array([corner.split(",") for corner in corners.split()], np.int32)
@@ -69,8 +63,5 @@ def write_dataset(folder: Path, picture: U8) -> None:
         (folder / part).mkdir(parents=True)
     lines = [f"{name}:{red},{green},{blue}::\n" for name, (red, green, blue) in _COLOURS.items()]
     (folder / "labelmap.txt").write_text("".join(lines))
-    for number, place in enumerate(np.random.default_rng(0).random((_TRAINING_VIEWS, 2))):
-        (folder / f"images/{number}.png").write_bytes(
-            cv2.imencode(".png", view(picture, *place))[1].tobytes()
-        )
-        (folder / f"masks/{number}.png").write_bytes(palette_png(view(mask, *place), list(_COLOURS.values())))
+    (folder / "images/pavilion.png").write_bytes(cv2.imencode(".png", picture)[1].data)
+    (folder / "masks/pavilion.png").write_bytes(palette_png(mask, list(_COLOURS.values())))
