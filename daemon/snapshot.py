@@ -57,7 +57,8 @@ class Snapshot:
     settings: Settings
     refused_reload: str | None  # why, while the files on disk are refused
     restart_needed: list[str]  # the reloaded keys that await one
-    frames_endpoint: str  # for a sender on this host
+    frames_endpoint: str  # these two as bound, for a sender on this host
+    requests_endpoint: str
     has_started: bool  # its first workers have warmed up
     is_ready: bool
     cameras: list[CameraSnapshot]

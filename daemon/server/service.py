@@ -113,6 +113,7 @@ class Service:
                 refused_reload=self._reloader.refusal,
                 restart_needed=self._reloader.restart_needed,
                 frames_endpoint=to_connect(tuple(self._sockets.bound["frames"])),
+                requests_endpoint=to_connect(tuple(self._sockets.bound["requests"])),
                 has_started=self._warm,
                 is_ready=self.is_ready(),
                 cameras=[CameraSnapshot.of(camera, scheduler.pending(camera)) for camera in cameras],

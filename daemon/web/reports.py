@@ -7,7 +7,6 @@ from textond.client import endpoints
 from textond.client.protocol import Fields
 from textond.daemon.cameras.latest import LabelledFrame
 from textond.daemon.cameras.state import reason_for
-from textond.daemon.config.addresses import to_connect
 from textond.daemon.snapshot import CameraSnapshot, Snapshot
 
 
@@ -96,16 +95,9 @@ def _send_command(snapshot: Snapshot, camera: CameraSnapshot | None) -> str:
         words += ["--camera", camera.name]
     if settings.path and (has_source or settings.curve):
         words += ["--config", str(settings.path)]
-    frames, requests = snapshot.frames_endpoint, _requests_endpoint(snapshot)
+    frames, requests = snapshot.frames_endpoint, snapshot.requests_endpoint
+    is_usual = (frames, requests) == (endpoints.FRAMES, endpoints.REQUESTS)
     # With CURVE the endpoints have to come from the config, as the keys do.
-    if (frames, requests) != (endpoints.FRAMES, endpoints.REQUESTS) and not (
-        settings.path and settings.curve
-    ):
-        words += ["--frames", frames, *(["--requests", requests] if requests else [])]
+    if not is_usual and not (settings.path and settings.curve):
+        words += ["--frames", frames, "--requests", requests]
     return shlex.join(words)
-
-
-def _requests_endpoint(snapshot: Snapshot) -> str | None:
-    """Where a sender learns what size of frame will do, unless the settings do not tell what is bound."""
-    endpoint = to_connect(snapshot.settings.config.sockets.requests)
-    return None if endpoint.endswith(":0") or "sockets.requests" in snapshot.restart_needed else endpoint

@@ -43,6 +43,7 @@ export class Grid {
       return card.node;
     }));
     this.list.classList.toggle("few", cameras.length <= 6);
+    this.list.classList.toggle("lone", cameras.length === 1);
     refill(
       this.footnote,
       feed.state.forgotten.map(([name]) => h("p.notice", forgottenInWords(name, feed))),

@@ -29,7 +29,8 @@ function onState() {
 }
 
 function fetchStills() {
-  if (!document.hidden && !feed.failure) stills.refresh(view.namesInView(), { large: view !== grid });
+  const large = view !== grid || feed.state?.cameras.length === 1;
+  if (!document.hidden && !feed.failure) stills.refresh(view.namesInView(), { large });
 }
 
 function navigate() {

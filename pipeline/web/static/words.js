@@ -28,3 +28,8 @@ export function ruleInWords({ zone, classes, out_of: whole, above, below }) {
   const among = whole?.length ? `${whole.join(" + ")} in ` : "";
   return `${classes.join(" + ")} ${threshold} of ${among}${zone ?? "the frame"}`;
 }
+
+/** A margin in whole percentage points. None is shown as 0, which would promise too much. */
+export function marginInPoints(margin) {
+  return Math.max(1, Math.round(100 * margin));
+}

@@ -84,6 +84,9 @@ def test_a_cameras_view_has_rules_in_words_margins_history_and_latency(site, vis
     expect(page.locator(".camera h2")).to_have_text(NAME)
     expect(page.locator(".rules")).to_contain_text(re.compile("open on.*sky over 10% of <b>top</b> · now"))
     whole = page.locator(".area").last
+    shares = np.bincount(result.labels.ravel())
+    assert list(shares) != sorted(shares, reverse=True)
+    expect(whole.locator(".legend li > span:last-of-type")).to_have_text(list(segmenter.classes))
     expect(whole).to_contain_text(f"sky {np.mean(result.labels == 0):.0%}")
     expect(whole.locator(".margin")).to_have_text(f"± {max(1, round(100 * result.margin))}")
     expect(page.locator(".changes")).to_contain_text("open is on")
