@@ -77,7 +77,7 @@ def paint(
             paths.insert(0, folder)
         material, folder = folder, opening.folder_for(folder)
         say([f"{material} stays as it is. The project is {folder}."])
-    dataset = opening.read_labels(labels, reading) if labels else None
+    dataset = opening.read_dataset(labels, reading) if labels else None
 
     with opening.locked(folder := folder.resolve()), server.listen(port) as listener:
         project = Project(folder, changes := Changes())

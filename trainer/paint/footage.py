@@ -41,7 +41,7 @@ class UnknownFrame(InputError):
 
 
 @dataclass(frozen=True)
-class Point:
+class TimelinePoint:
     """A moment of the footage. It keeps its id if it becomes one of the project's frames."""
 
     id: str
@@ -63,7 +63,7 @@ def caption_of(path: Path) -> str:
     return os.fsencode(path.name).decode(errors="replace")
 
 
-def point_at(moment: Moment) -> Point:
+def point_at(moment: Moment) -> TimelinePoint:
     """A file that is written again, as a camera's latest.jpg is, gives another id."""
     path, seconds, status = moment.path, moment.seconds, moment.path.stat()
     identity = f"{path} {status.st_size} {status.st_mtime_ns} {seconds}"
@@ -71,12 +71,12 @@ def point_at(moment: Moment) -> Point:
         minutes, tenths = divmod(round(10 * seconds), 600)
         clock = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
         caption = f"{clock}:{tenths / 10:04.1f} · {caption_of(path)}"
-        return Point(frame_id(f"{path.stem}-{seconds:.0f}s", identity), moment, caption, seconds)
+        return TimelinePoint(frame_id(f"{path.stem}-{seconds:.0f}s", identity), moment, caption, seconds)
     if not (taken := capture_time(path)):
-        return Point(frame_id(path.stem, identity), moment, caption_of(path), None)
+        return TimelinePoint(frame_id(path.stem, identity), moment, caption_of(path), None)
     parsed = datetime.fromisoformat(taken)
     stamp = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
-    return Point(frame_id(path.stem, identity), moment, taken[:19].replace("T", " "), stamp)
+    return TimelinePoint(frame_id(path.stem, identity), moment, taken[:19].replace("T", " "), stamp)
 
 
 def coarse_to_fine(count: int) -> list[int]:
@@ -90,9 +90,9 @@ class Footage:
     def __init__(self, project: Project, changes: Changes, working_size: int) -> None:
         self._project, self._changes, self._working_size = project, changes, working_size
         self.files: list[Input] = []
-        self.points: list[Point] = []  # in the timeline's order; only those that have been read
+        self.points: list[TimelinePoint] = []  # in the timeline's order; only those that have been read
         self.to_read = 0
-        self._known: dict[str, Point] = {}
+        self._known: dict[str, TimelinePoint] = {}
         self._small: dict[str, U8] = {}
         self._thumbnails: dict[str, U8] = {}
         self._asked, self._surveyed = 1, 0
@@ -144,9 +144,9 @@ class Footage:
             for frame in frames
         )
 
-    def keep(self, frame: str | Point) -> None:
+    def keep(self, frame: str | TimelinePoint) -> None:
         """Make a point one of the project's frames."""
-        if isinstance(frame, Point):
+        if isinstance(frame, TimelinePoint):
             self._known[frame.id], frame = frame, frame.id
         if frame not in self._project.manifest.frames:
             self._project.add_frame(frame, self.caption(frame), self.pixels(frame))
@@ -214,11 +214,11 @@ class Footage:
             errors.append(f"{paths[0]}: it holds no pictures or videos")
         return [file for file in files if file.path not in masks]
 
-    def _show(self, points: Sequence[Point]) -> None:
+    def _show(self, points: Sequence[TimelinePoint]) -> None:
         self.points = [point for point in points if point.id in self._small]
         self._changes.announce()
 
-    def _offer(self, groups: dict[str, list[Point]]) -> None:
+    def _offer(self, groups: dict[str, list[TimelinePoint]]) -> None:
         """Add varied frames from the files that have come since each group's last offer."""
         for name, points in groups.items():
             since = self._project.manifest.offered.get(name, 0)
@@ -238,7 +238,7 @@ class Footage:
             newest = max(point.arrived for point in new)
             self._project.update(offered=self._project.manifest.offered | {name: newest})
 
-    def _point(self, frame: str) -> Point:
+    def _point(self, frame: str) -> TimelinePoint:
         if frame not in self._known and not self._surveyed:  # a page from before a restart will try again
             raise BlockingIOError("the footage is still being read")
         if frame not in self._known:
@@ -254,7 +254,7 @@ def _group(paths: Sequence[Path]) -> dict[str, list[Path]]:
     return {str(others[0]): others, str(newest): [newest]}
 
 
-def _levels(points: Sequence[Point]) -> Levels | None:
+def _levels(points: Sequence[TimelinePoint]) -> Levels | None:
     """How to show the footage, if it begins with a deep picture."""
     spreads = []
     for index in coarse_to_fine(len(points))[:_OFFERED]:
@@ -266,7 +266,7 @@ def _levels(points: Sequence[Point]) -> Levels | None:
     return fit_levels(spreads) if spreads else None
 
 
-def _spread(files: Sequence[Input], count: int, errors: list[str]) -> list[Point]:
+def _spread(files: Sequence[Input], count: int, errors: list[str]) -> list[TimelinePoint]:
     points = []
     for moment in list_moments([file.path for file in files], count, errors.append):
         try:

@@ -16,7 +16,7 @@ from textond.trainer.datasets.formats.painted import PaintedClass, class_ids
 _TINT = 0.35
 
 
-class Labelling(NamedTuple):
+class FrameLabelling(NamedTuple):
     """At working size. Classes are known by their mask values, which outlast a change of name or order."""
 
     values: U8

@@ -56,7 +56,7 @@ def locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def read_labels(paths: Sequence[Path], reading: Reading) -> Dataset:
+def read_dataset(paths: Sequence[Path], reading: Reading) -> Dataset:
     """The data sets to import. One class is enough, as the rest can be painted."""
     dataset = survey_dataset(*paths, reading=reading, scoring="all")
     if dataset.problems:

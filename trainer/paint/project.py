@@ -33,7 +33,7 @@ class Outdated(InputError):
     """An edit was based on something that has changed since, as in another tab."""
 
 
-class Mask(NamedTuple):
+class MaskSummary(NamedTuple):
     """What is kept in memory of a frame's strokes."""
 
     checksum: int
@@ -87,7 +87,7 @@ class Project:
         """Whether there is something to undo, and to redo."""
         return {"undo": bool(self._done), "redo": bool(self._undone)}
 
-    def painted(self) -> dict[str, Mask]:
+    def painted(self) -> dict[str, MaskSummary]:
         """The frames that have strokes of some class."""
         owned = {value for each in self.setup.classes for value in each.values}
         frames = self.manifest.frames
@@ -222,9 +222,9 @@ def _encode(values: U8) -> bytes:
     return cv2.imencode(".png", values)[1].tobytes()
 
 
-def _describe(png: bytes, frame: str) -> Mask:
+def _describe(png: bytes, frame: str) -> MaskSummary:
     try:
         counts = cv2.calcHist([painted.decode_values(png)], [0], None, [256], [0, 256])
     except InputError as error:
         raise InputError(f"{painted.mask_name(frame)}: {error}; restore that file, or delete it") from None
-    return Mask(zlib.crc32(png), frozenset(np.flatnonzero(counts).tolist()))
+    return MaskSummary(zlib.crc32(png), frozenset(np.flatnonzero(counts).tolist()))

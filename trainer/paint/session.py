@@ -14,7 +14,7 @@ from textond.trainer.paint.changes import Changes
 from textond.trainer.paint.collecting import collect_frames
 from textond.trainer.paint.export.exporter import Exporter
 from textond.trainer.paint.export.served_model import ServedModel
-from textond.trainer.paint.footage import Footage, Point, coarse_to_fine
+from textond.trainer.paint.footage import Footage, TimelinePoint, coarse_to_fine
 from textond.trainer.paint.project import Project
 from textond.trainer.paint.teacher.live import LiveTeacher
 
@@ -46,9 +46,8 @@ class Session:
     ) -> None:
         """`address` is that of a camera to collect frames from."""
         self.project, self.changes, self.training, self._address = project, changes, training, address
-        self.key = (
-            f"{zlib.crc32(bytes(project.folder)):08x}"  # tells this project from the last one on the port
-        )
+        # By this, a page tells its project from another that is later opened on the same port.
+        self.key = f"{zlib.crc32(bytes(project.folder)):08x}"
         options = training.options("best").fitted(working_size=_WORKING_SIZE)
         self.footage = Footage(project, changes, options.working_size)
         self.teacher = LiveTeacher(project, self.footage, changes, options)
@@ -72,11 +71,12 @@ class Session:
             self._served[1].close()
         self.changes.close()
 
-    def points(self) -> list[Point]:
+    def points(self) -> list[TimelinePoint]:
         """The timeline's. A project without footage has its own frames there."""
         frames = self.project.manifest.frames.items()
         return self.footage.points or [
-            Point(frame, Moment(self.project.picture_path(frame)), caption, None) for frame, caption in frames
+            TimelinePoint(frame, Moment(self.project.picture_path(frame)), caption, None)
+            for frame, caption in frames
         ]
 
     def served_model(self) -> ServedModel:
@@ -156,9 +156,8 @@ class Session:
     def _export_state(self) -> dict[str, Any]:
         exporter = self.exporter
         state = {"job": exporter.job, "presets": list(PRESETS), "config_behind": exporter.is_config_behind()}
-        with suppress(
-            InputError, OSError
-        ):  # a config that is being edited; an export says what is wrong with it
+        # The config may be half edited. An export says what is wrong with it.
+        with suppress(InputError, OSError):
             if model := exporter.model():
                 files = {
                     "model": str(model),

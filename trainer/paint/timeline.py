@@ -11,13 +11,15 @@ from textond.pipeline.zones.coverage import measure
 from textond.pipeline.zones.margins import zone_margins
 from textond.pipeline.zones.polygons import Shares
 from textond.trainer.datasets.formats.painted import Setup
-from textond.trainer.paint.footage import Point
-from textond.trainer.paint.labelling import Labelling
+from textond.trainer.paint.footage import TimelinePoint
+from textond.trainer.paint.labelling import FrameLabelling
 
 _UNDATED_GAP = 60.0  # seconds, between points that do not tell how far apart they are
 
 
-def timeline(points: Sequence[Point], labellings: Mapping[str, Labelling], setup: Setup) -> dict[str, Any]:
+def timeline(
+    points: Sequence[TimelinePoint], labellings: Mapping[str, FrameLabelling], setup: Setup
+) -> dict[str, Any]:
     """The points that have labels, as JSON. Its `areas` are the whole frame, then each zone."""
     points = [point for point in points if point.id in labellings]
     zones, names = {zone.name: zone.corners for zone in setup.zones}, [each.name for each in setup.classes]
@@ -52,7 +54,7 @@ def _by_class(by_value: Shares, setup: Setup) -> Shares:
     return Shares(shares, max(0.0, 1 - sum(shares)))
 
 
-def _times(points: Sequence[Point]) -> Iterator[tuple[int, float]]:
+def _times(points: Sequence[TimelinePoint]) -> Iterator[tuple[int, float]]:
     """The index of a point, and a time at which the rules read it, all on one clock.
 
     A point stands for the frames that were passed over after it. So it is read again just before the next,
@@ -66,7 +68,7 @@ def _times(points: Sequence[Point]) -> Iterator[tuple[int, float]]:
         now += gap
 
 
-def _gap(point: Point, following: Point) -> float:
+def _gap(point: TimelinePoint, following: TimelinePoint) -> float:
     both_pictures = point.moment.seconds is None and following.moment.seconds is None
     if (
         point.time is None

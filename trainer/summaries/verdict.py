@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any, Literal
 
 from textond.pipeline.model.model_file import ModelInfo
@@ -34,10 +34,18 @@ class Verdict:
     worst_error: float | None = None
     worst_picture: str | None = None
     withheld: float | None = None  # the share of frames, 0 to 1, that the model would call unfamiliar
+    usual_margin: float | None = None  # in points, of the held-out pictures
+    widest_margin: float | None = None
 
     def lines(self) -> Iterator[str]:
         """The verdict as text."""
-        yield from filter(None, [self.measurement, self.headline])
+        if self.measurement:
+            yield self.measurement
+            yield (
+                f"Margin: expect about {self.usual_margin:.0f} points either way on each share, and up to "
+                f"{self.widest_margin:.0f}, as on those pictures. A zone's can be wider."
+            )
+        yield self.headline
         yield from (f"  - {step}" for step in self.advice.values())
 
 
@@ -67,7 +75,7 @@ def verdict(info: ModelInfo) -> Verdict:
         f"Share error: {fmean(errors):.1f} points on average, from {errors[-1]:.1f} to {errors[0]:.1f}, "
         f"on {len(errors)} pictures {how}. The worst is {pictures[0]['name']}."
     )
-    faults = list(_faults(info, scores, errors, different))
+    faults, margins = list(_faults(info, scores, errors, different)), [each["margin"] for each in pictures]
     ready = "Ready, for light and weather like those in the labelled pictures."
     return Verdict(
         "not_ready" if faults else "ready",
@@ -80,6 +88,8 @@ def verdict(info: ModelInfo) -> Verdict:
         errors[0],
         pictures[0]["name"],
         withheld,
+        median(margins),
+        max(margins),
     )
 
 

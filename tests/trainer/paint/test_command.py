@@ -2,6 +2,7 @@
 
 import http.server
 import itertools
+import shlex
 import shutil
 import threading
 
@@ -12,6 +13,9 @@ from click.testing import CliRunner
 
 from textond.trainer.cli import main
 from textond.trainer.datasets import load_dataset
+from textond.trainer.paint.changes import Changes
+from textond.trainer.paint.export.exporter import Exporter
+from textond.trainer.paint.footage import Footage
 
 STROKE = {"shape": "line", "points": [[0.1, 0.1]], "value": 0, "width": 0.1}
 
@@ -34,6 +38,12 @@ def test_a_data_set_opens_as_a_copy_with_the_same_labels(imported, tiny_dataset)
         sorted(path.name for path in top.rglob("*")) for top in (imported.folder / "yard", tiny_dataset)
     ]
     assert listings[0] == listings[1]
+
+
+def test_the_send_command_names_all_of_the_footage(project, footage, tmp_path):
+    project.update(footage=(str(footage), str(tmp_path)))
+    exporter = Exporter(project, Footage(project, changes := Changes(), 160), changes, None)
+    assert shlex.split(exporter.commands()["send"])[-2:] == [str(footage), str(tmp_path)]
 
 
 def test_unpainted_footage_is_labelled_and_the_least_sure_of_it_is_offered(imported, scene):

@@ -108,6 +108,8 @@ def test_from_no_footage_to_a_daemon_whose_rule_fires(start, visit, footage, sce
         "textond check passed"
     )
     expect(page.locator(".verdict")).to_contain_text("Share error")
+    assert page.locator(".margins th:first-child").all_inner_texts()[1:] == [ZONE, "Whole frame"]
+    widest = int(page.locator(".margins td").last.inner_text().removeprefix("± "))
 
     serve, send = (shlex.split(text) for text in page.locator(".command pre").all_inner_texts())
     assert serve[:2] == ["textond", "serve"]
@@ -119,6 +121,8 @@ def test_from_no_footage_to_a_daemon_whose_rule_fires(start, visit, footage, sce
         picture, truth = scene(40)
         result = client.segment(picture)
         assert list(result.classes) == ["sky", "grass", BRICK] and (result.labels == truth).mean() > 0.9
+        seen = [client.segment(cv2.imread(str(path))) for path in footage.iterdir()]
+        assert widest == pytest.approx(max(100 * each.margin for each in seen if not each.reason), abs=1)
         with EventSubscriber(daemon.address("labels")) as events:
             program = Path(sys.executable).with_name(send[0])
             flags = [f"--frames={daemon.address('frames')}", "--fps=5", "--loop"]

@@ -5,8 +5,8 @@ import pytest
 
 from textond.pipeline.media.footage import Moment
 from textond.trainer.datasets.formats.painted import Setup
-from textond.trainer.paint.footage import Point, coarse_to_fine
-from textond.trainer.paint.labelling import Labelling
+from textond.trainer.paint.footage import TimelinePoint, coarse_to_fine
+from textond.trainer.paint.labelling import FrameLabelling
 from textond.trainer.paint.timeline import timeline
 
 SETUP = Setup(
@@ -25,8 +25,8 @@ def follow(snowy_rows, gap, is_thinned=True):
     for index, rows in enumerate(snowy_rows):
         values, margins = np.zeros((10, 10), np.uint8), np.zeros((10, 10), np.float32)
         values[: abs(rows), :5], values[: abs(rows), 5:], margins[:5] = 7, 2, 0.2
-        points.append(Point(str(index), Moment(Path(f"{index}.jpg")), "", index * gap, is_thinned))
-        labellings[str(index)] = Labelling(values, values, margins, 0.1, "unsure" if rows < 0 else None)
+        points.append(TimelinePoint(str(index), Moment(Path(f"{index}.jpg")), "", index * gap, is_thinned))
+        labellings[str(index)] = FrameLabelling(values, values, margins, 0.1, "unsure" if rows < 0 else None)
     return timeline(points, labellings, SETUP)["points"]
 
 
@@ -46,7 +46,7 @@ def test_a_rule_waits_for_its_hold_time():
 
 def test_a_point_stands_for_the_frames_that_were_passed_over():
     assert states([0, 4, 0], gap=60) == "off on off"
-    assert states([0, 0, 4, 4], gap=60, is_thinned=False) == "unknown off off on"  # as a slow camera's would
+    assert states([0, 0, 4, 4], gap=60, is_thinned=False) == "unknown off on on"  # as a slow camera's would
 
 
 def test_a_doubtful_point_switches_nothing():

@@ -13,7 +13,8 @@ def model(errors, folds=4, iou=None, terms=("stumps",), **report):
     validation = {"global": 99.5, "class_average": 99.5, "miou": 99.5, "folds": folds}
     validation["per_class"] = {name: {"accuracy": 99.5, "iou": iou[name], "pixels": 9} for name in iou}
     validation["pictures"] = [
-        {"name": f"{index}.jpg", "share_error": error, "margin": 5} for index, error in enumerate(errors)
+        {"name": f"{index}.jpg", "share_error": error, "margin": 3 * error}
+        for index, error in enumerate(errors)
     ]
     report = {"validation": validation if errors else None, "withheld": 0.0, "footage_frames": 0} | report
     return ModelInfo(("snow", "road"), (), 480, "id", {"scenes": "few"}, report, terms)
@@ -24,6 +25,7 @@ def test_a_good_model_is_ready():
     assert (judged.status, judged.advice, judged.worst_picture) == ("ready", {}, "1.jpg")
     assert "2.0 points on average, from 0.5 to 4.0" in judged.measurement
     assert json.loads(json.dumps(asdict(judged)))["share_error"] == 2
+    assert "about 6 points either way on each share, and up to 12" in " ".join(judged.lines())
 
 
 @pytest.mark.parametrize(("errors", "folds"), [([], 0), ([0.1], 2), ([0.1, 0.1], 1), ([0.1] * 8, 2)])

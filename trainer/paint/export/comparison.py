@@ -13,7 +13,7 @@ from textond.pipeline.segmenter import Segmenter
 from textond.trainer.datasets.formats.painted import class_ids
 from textond.trainer.learning.progress import Progress, reported
 from textond.trainer.paint.export.served_model import label_with
-from textond.trainer.paint.footage import Point, coarse_to_fine
+from textond.trainer.paint.footage import TimelinePoint, coarse_to_fine
 from textond.trainer.paint.labelling import tinted_jpeg
 from textond.trainer.paint.project import Project
 from textond.trainer.summaries.verdict import verdict
@@ -24,25 +24,24 @@ _SHOWN_SIDE = 480
 
 
 def compare(
-    old: Segmenter, new: Segmenter, project: Project, points: Sequence[Point], progress: Progress
+    old: Segmenter, new: Segmenter, project: Project, points: Sequence[TimelinePoint], progress: Progress
 ) -> dict[str, Any]:
     """As JSON: each model's figures, and the frames on which they differ most."""
     classes, painted = project.setup.classes, project.painted()
     ids = class_ids(classes)
     unpainted = [point for point in points if point.id not in painted]
-    chosen: list[str | Point] = [
-        *list(painted)[-_PAINTED:]
-    ]  # the newest are those that the old model got wrong
+    # The newest painted frames are those that the old model got wrong.
+    chosen: list[str | TimelinePoint] = [*list(painted)[-_PAINTED:]]
     chosen += [unpainted[index] for index in coarse_to_fine(len(unpainted))[:_UNPAINTED]]
     right, withheld, margins, differences = [], [], [], []
     for frame in reported(progress, "Comparing", chosen, len(chosen)):
         try:
-            pixels = project.pixels(frame.moment if isinstance(frame, Point) else frame)
+            pixels = project.pixels(frame.moment if isinstance(frame, TimelinePoint) else frame)
         except InputError:  # the daemon replaces its doubtful frames as it goes
             continue
         bgr, both = project.shown(pixels), [label_with(model, classes, pixels) for model in (old, new)]
         maps = [ids[resize_labels(each.values, *bgr.shape[:2])] for each in both]
-        if isinstance(frame, Point):
+        if isinstance(frame, TimelinePoint):
             withheld.append([each.warning is not None for each in both])
             margins.append([each.margin for each in both])
         else:
@@ -51,7 +50,7 @@ def compare(
         pictures = [
             base64.b64encode(tinted_jpeg(bgr, each.values, classes, _SHOWN_SIDE)).decode() for each in both
         ]
-        caption = frame.caption if isinstance(frame, Point) else project.manifest.frames[frame]
+        caption = frame.caption if isinstance(frame, TimelinePoint) else project.manifest.frames[frame]
         differences.append(
             {"caption": caption, "share": float((maps[0] != maps[1]).mean()), "pictures": pictures}
         )

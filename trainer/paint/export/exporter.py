@@ -105,7 +105,7 @@ class Exporter:
         flags = ["--config", str(config.path)]
         paths = [str(path) for path in self._footage.paths() if path != self._project.folder / COLLECTED]
         is_recorded = bool(paths) and not (config.has_source or self._address)
-        source = paths[:1] if is_recorded else [] if config.has_source else ["CAMERA_ADDRESS"]
+        source = paths if is_recorded else [] if config.has_source else ["CAMERA_ADDRESS"]
         return {
             "serve": shlex.join(["textond", "serve", *flags]),
             "send": shlex.join(["textond", "send", *flags, f"--camera={camera}", *source]),
@@ -156,9 +156,8 @@ class Exporter:
         save(path, model)
         self._write_config(path)
         candidate.unlink()
-        (self._project.folder / training.CHECKPOINT).unlink(
-            missing_ok=True
-        )  # until now, it could save a retraining
+        # Until now, the checkpoint could have saved a retraining.
+        (self._project.folder / training.CHECKPOINT).unlink(missing_ok=True)
 
     def _check_rules(self, classes: tuple[str, ...]) -> None:
         for rule in self._project.setup.rules:

@@ -12,13 +12,13 @@ from textond.trainer.datasets.class_list import class_key
 from textond.trainer.datasets.formats.painted import PaintedClass
 from textond.trainer.paint.changes import Changes
 from textond.trainer.paint.footage import Footage
-from textond.trainer.paint.labelling import Labelling
+from textond.trainer.paint.labelling import FrameLabelling
 
 if TYPE_CHECKING:
     from textond.pipeline.segmenter import Segmenter
 
 
-def label_with(segmenter: "Segmenter", classes: Sequence[PaintedClass], pixels: Pixels) -> Labelling:
+def label_with(segmenter: "Segmenter", classes: Sequence[PaintedClass], pixels: Pixels) -> FrameLabelling:
     """The model's classes are matched to the project's by name. One that the project lacks is unknown."""
     by_name = {class_key(each.name): each.values[0] for each in classes}
     values = np.full(256, NO_LABEL, np.uint8)
@@ -26,7 +26,7 @@ def label_with(segmenter: "Segmenter", classes: Sequence[PaintedClass], pixels: 
     result = segmenter.segment(pixels, full_size=False, confidence=True)
     assert result.confidence is not None
     warning = result.reason if result.unfamiliar else None
-    return Labelling(values[result.labels], ~result.confidence, result.margins, result.margin, warning)
+    return FrameLabelling(values[result.labels], ~result.confidence, result.margins, result.margin, warning)
 
 
 class ServedModel:
@@ -36,10 +36,10 @@ class ServedModel:
         self, segmenter: "Segmenter", classes: Sequence[PaintedClass], footage: Footage, changes: Changes
     ) -> None:
         self._segmenter, self._classes, self._footage, self._changes = segmenter, classes, footage, changes
-        self._thread, self._asked = ThreadPoolExecutor(1), dict[str, Future[Labelling]]()
-        self.labellings: dict[str, Labelling] = {}
+        self._thread, self._asked = ThreadPoolExecutor(1), dict[str, Future[FrameLabelling]]()
+        self.labellings: dict[str, FrameLabelling] = {}
 
-    def labelling(self, frame: str) -> Labelling:
+    def labelling(self, frame: str) -> FrameLabelling:
         """What the model says of a frame or point."""
         if frame not in self.labellings:
             self.labellings[frame] = label_with(self._segmenter, self._classes, self._footage.pixels(frame))

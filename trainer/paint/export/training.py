@@ -10,7 +10,8 @@ from typing import Any
 from textond.pipeline.errors import InputError
 from textond.trainer.learning.options import Options
 from textond.trainer.paint.changes import Changes
-from textond.trainer.paint.footage import Point
+from textond.trainer.paint.export.stage_names import in_plain_words
+from textond.trainer.paint.footage import TimelinePoint
 from textond.trainer.paint.project import Project, save
 
 CANDIDATE, CHECKPOINT = ".new.model", ".new.checkpoint"  # in the project
@@ -24,7 +25,7 @@ class Order:
     options: Options
     footage: list[Path]
     old_model: Path | None
-    points: list[Point]
+    points: list[TimelinePoint]
 
 
 def run(order: Order, pipe: Connection) -> None:
@@ -43,22 +44,24 @@ def _train(order: Order, pipe: Connection) -> dict[str, Any]:
     from textond.trainer.datasets.splits import with_validation
     from textond.trainer.learning.training import train
     from textond.trainer.paint.export.comparison import compare
+    from textond.trainer.paint.export.margins import live_margins
     from textond.trainer.summaries.verdict import verdict
 
     def progress(stage: str, done: int, total: int | None) -> None:
-        pipe.send(("progress", {"stage": stage, "done": done, "total": total}))
+        pipe.send(("progress", {"stage": in_plain_words(stage), "done": done, "total": total}))
 
     dataset = with_validation(load_dataset(order.project), order.options.seed)
     model = train(dataset, order.options, order.project / CHECKPOINT, progress, order.footage)
     save(order.project / CANDIDATE, model)
-    new = Segmenter.from_bytes(model)
-    result: dict[str, Any] = {"verdict": asdict(verdict(new.info)), "bytes": len(model)}
+    new, project = Segmenter.from_bytes(model), Project(order.project, Changes())
+    result = {
+        "verdict": asdict(verdict(new.info)),
+        "margins": live_margins(new, project, order.points, progress),
+    }
     if order.old_model:
         try:
             old = Segmenter.load(order.old_model)
-            result["comparison"] = compare(
-                old, new, Project(order.project, Changes()), order.points, progress
-            )
+            result["comparison"] = compare(old, new, project, order.points, progress)
         except InputError as error:
             result["comparison"] = {"error": str(error)}
     return result

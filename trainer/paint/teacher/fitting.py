@@ -15,8 +15,8 @@ from textond.trainer.learning.options import Options
 from textond.trainer.learning.pictures import Picture
 from textond.trainer.learning.teacher.examples import Example, make_example
 from textond.trainer.learning.teacher.heads import Effort, fit_heads, unbalanced
-from textond.trainer.paint.labelling import Labelling
-from textond.trainer.paint.project import Mask
+from textond.trainer.paint.labelling import FrameLabelling
+from textond.trainer.paint.project import MaskSummary
 
 _EFFORT = Effort(tokens=5000, steps=500)
 _PIXELS = 40_000  # sampled from all the frames together
@@ -34,7 +34,7 @@ class HeadFitter:
         self._examples: dict[str, tuple[object, Example | None]] = {}
 
     def fit(
-        self, masks: Mapping[str, Mask], classes: Sequence[PaintedClass], tokens: Callable[[str], F32]
+        self, masks: Mapping[str, MaskSummary], classes: Sequence[PaintedClass], tokens: Callable[[str], F32]
     ) -> Heads | None:
         """None unless two classes have strokes that are left at working size."""
         count, examples = int(np.clip(_PIXELS // len(masks), 300, 4000)), []
@@ -64,7 +64,7 @@ class HeadFitter:
         )
 
 
-def label(heads: Heads, values: U8, tokens: F32, frame: Frame) -> Labelling:
+def label(heads: Heads, values: U8, tokens: F32, frame: Frame) -> FrameLabelling:
     """`values` has the mask value of each of the heads' classes. The margins are the uncalibrated doubt."""
     pixels, inside = (
         apply_heads(heads, tokens.astype(np.float32), frame)[1],
@@ -77,7 +77,9 @@ def label(heads: Heads, values: U8, tokens: F32, frame: Frame) -> Labelling:
         float(doubt.mean()),
     )
     warning = "the prediction is unsure of this frame" if margin > _DOUBTFUL else None
-    return Labelling(values[pixels.first[inside]], (255 * doubt).astype(np.uint8), margins, margin, warning)
+    return FrameLabelling(
+        values[pixels.first[inside]], (255 * doubt).astype(np.uint8), margins, margin, warning
+    )
 
 
 def warm_up(options: Options) -> None:
@@ -86,5 +88,5 @@ def warm_up(options: Options) -> None:
     bgr, tokens = rng.integers(0, 256, (32, 32, 3), np.uint8), rng.standard_normal((4, 4, 16), np.float32)
     classes = [PaintedClass(name=str(value), colour="#000000", values=(value,)) for value in range(2)]
     fitter = HeadFitter(options, lambda _: bgr, lambda _: np.resize(values, (32, 32)))
-    if heads := fitter.fit({"": Mask(0, frozenset())}, classes, lambda _: tokens):
+    if heads := fitter.fit({"": MaskSummary(0, frozenset())}, classes, lambda _: tokens):
         label(heads, values, tokens, Frame(bgr, options.delta))

@@ -13,8 +13,8 @@ from textond.trainer.datasets.likeness import NEAR_DUPLICATE, distance_to_neares
 from textond.trainer.learning.options import Options
 from textond.trainer.paint.changes import Changes
 from textond.trainer.paint.footage import Footage, coarse_to_fine
-from textond.trainer.paint.labelling import Labelling
-from textond.trainer.paint.project import Mask, Project
+from textond.trainer.paint.labelling import FrameLabelling
+from textond.trainer.paint.project import MaskSummary, Project
 
 # These load numba, SciPy and ONNX Runtime, so the threads import them while the first frame is on the screen.
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from textond.trainer.paint.teacher.fitting import HeadFitter
     from textond.trainer.paint.teacher.tokens import Basis, TokenCache
 
-Status = Literal["starting", "failed", "waiting", "learning", "ready"]
+TeacherStatus = Literal["starting", "failed", "waiting", "learning", "ready"]
 _TOPIC = "The prediction is off"
 _NEIGHBOURS = 0.04  # of the timeline, to each side of a point
 _NEWS_EVERY = 0.4  # seconds, while frames are labelled in the background
@@ -30,7 +30,7 @@ _HEAD_START = 0.2  # seconds for the page to fetch the frame on its screen, befo
 
 
 class _Strokes(NamedTuple):
-    masks: dict[str, Mask]
+    masks: dict[str, MaskSummary]
     classes: list[PaintedClass]  # those that have strokes
 
     @property
@@ -58,7 +58,7 @@ class LiveTeacher:
         self._has_imported = self._is_warm = self._is_showing = False
         self._unreadable: set[str] = set()
         self._looked_at: list[str] = []
-        self.labellings: dict[str, Labelling] = {}
+        self.labellings: dict[str, FrameLabelling] = {}
 
     def start(self) -> None:
         """Start both threads."""
@@ -71,7 +71,7 @@ class LiveTeacher:
         return self._fit.generation if self._fit.heads else 0
 
     @property
-    def status(self) -> Status:
+    def status(self) -> TeacherStatus:
         """It is "waiting" until two classes have strokes."""
         if self._failure:
             return "failed"
@@ -92,7 +92,7 @@ class LiveTeacher:
         self._looked_at = [frame]
         self._changes.announce()
 
-    def labelling(self, frame: str) -> Labelling | None:
+    def labelling(self, frame: str) -> FrameLabelling | None:
         """What the latest heads say of a frame or point."""
         fit, known = self._fit, self.labellings.get(frame)
         if not (fit.heads and fit.basis and self._cache):

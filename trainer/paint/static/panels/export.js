@@ -1,7 +1,7 @@
 // The export step: choose a preset, follow the training, read the verdict, and get the commands.
 
 import { fill, h } from "../shared/dom.js";
-import { counted, duration, percent } from "../shared/words.js";
+import { counted, duration, marginInPoints, percent } from "../shared/words.js";
 import { edit, editSetup } from "../core/server.js";
 import { paintedClasses, set, store, watch } from "../core/store.js";
 import { nameField, refill, toast } from "../core/widgets.js";
@@ -101,24 +101,36 @@ function resultCards(job, installed) {
   }
   return [
     job.error && h("p.notice.bad", { role: "alert" }, `The export failed: ${job.error}.`),
-    job.verdict && verdictCard(job.verdict),
+    job.verdict && verdictCard(job.verdict, job.margins),
     job.phase === "deciding" && decisionCard(job.comparison),
     job.refusal && h("div.notice.bad.stack", { role: "alert" }, "The files are written, but textond check refuses the config:", h("pre", job.refusal)),
   ];
 }
 
-function verdictCard({ status, headline, measurement, advice }) {
+function verdictCard({ status, headline, measurement, advice }, margins) {
   const [tone, word] = VERDICTS[status];
   const byCaption = (text) => store.server.frames.reduce((words, { id, caption }) => words.split(new RegExp(`images/${id}\\.\\w+`)).join(`“${caption}”`), text);
   return h(
     "section.panel.stack.verdict",
     h("div.row", h("h2", "Verdict"), h(`span.badge.${tone}`, word)),
     h(`p.notice.${tone}`, byCaption(headline)),
-    measurement && h("p", byCaption(measurement)),
-    measurement && h("small", "Only painted pixels are measured. Where strokes keep clear of borders, whole frames may be further off."),
+    margins.believed > 0 && marginTable(margins),
+    measurement && h("small", byCaption(measurement), " This measures painted pixels only, so go by the margins."),
     h("ul.advice", Object.entries(advice).map(([kind, text]) => h("li", ADVICE[kind] ?? byCaption(text).replace("those that trainer suggest picks", "the least sure ones")))),
     advice.label && h("div", h("button", { onclick: () => set({ step: "paint" }) }, "Paint more")),
   );
+}
+
+function marginTable({ areas, believed, withheld }) {
+  const row = ({ zone, usual, widest }) => h("tr", h("th", zone ?? "Whole frame"), [usual, widest].map((margin) => h("td", `± ${marginInPoints(margin)}`)));
+  return [
+    h("table.margins", h("tr", h("th", "The margin that you will see, in points"), h("th", "Usually"), h("th", "At most")), areas.map(row)),
+    h(
+      "p",
+      `Nine times in ten, a share is within its margin of the truth. These are the margins of ${counted(believed, "frame")} from your footage.`,
+      withheld > 0 && ` The model called ${withheld} more unfamiliar.`,
+    ),
+  ];
 }
 
 function decisionCard(comparison) {
@@ -173,8 +185,8 @@ function runningCard({ model, config, serve, send, is_recorded: isRecorded }, is
     command("2. In a second terminal, send it the camera's frames.", send),
     isRecorded && h(
       "p.notice",
-      "This plays your footage once, and then the camera is silent. Add ", h("code", "--loop"), " to repeat it, or ", h("code", "--follow"),
-      " for a folder that the camera keeps filling. For a stream, put its address in place of the path.",
+      "This plays your footage once, and then the camera is silent. Add ", h("code", "--loop"), " to repeat it. ",
+      "For the live camera, give its address in place of the footage, or ", h("code", "--follow"), " and the folder that it fills.",
     ),
     h("small", "If the daemon is already running, it takes up the new files when it gets SIGHUP."),
     h("small", "To improve the model later, set ", h("code", "keep_doubtful = 50"), " for the camera, and open the frames that the daemon keeps as footage here."),
