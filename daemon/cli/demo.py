@@ -66,7 +66,7 @@ def demo(output: Path, seconds: float, keep_running: bool) -> None:
     click.echo("1. Training the default preset on a few rough, model-labelled regions of that one picture.")
     click.echo("The first run also compiles the kernels, which are then kept.")
     with tempfile.TemporaryDirectory() as dataset:
-        demo_scene.write_dataset(Path(dataset), photograph)
+        demo_scene.write_dataset(Path(dataset), demo_scene.in_light(photograph, 1))
         export = [sys.executable, "-Pc", _TRAINER, "export", dataset, "-o", str(model)]
         if subprocess.run(export, check=False).returncode:
             raise InputError("training failed")
