@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any
 
 from textond.pipeline.errors import InputError
+from textond.pipeline.media.footage import Moment
 from textond.pipeline.segmenter import Segmenter
 from textond.pipeline.zones.margins import zone_margins
 from textond.trainer.learning.progress import Progress, reported
@@ -24,7 +25,7 @@ def live_margins(
     that the model withholds are only counted, as the daemon gives no shares for them.
     """
     zones = {zone.name: zone.corners for zone in project.setup.zones}
-    sources = [point.moment for point in points] or list(project.manifest.frames)
+    sources: Sequence[Moment | str] = [point.moment for point in points] or [*project.manifest.frames]
     chosen = [sources[index] for index in coarse_to_fine(len(sources))[:_FRAMES]]
     margins, withheld = defaultdict[str | None, list[float]](list), 0
     for source in reported(progress, "Margins", chosen, len(chosen)):
