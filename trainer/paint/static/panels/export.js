@@ -124,7 +124,7 @@ function verdictCard({ status, headline, measurement, advice }, margins) {
 function marginTable({ areas, believed, withheld }) {
   const row = ({ zone, usual, widest }) => h("tr", h("th", zone ?? "Whole frame"), [usual, widest].map((margin) => h("td", `± ${marginInPoints(margin)}`)));
   return [
-    h("table.margins", h("tr", h("th", "The margin that you will see, in points"), h("th", "Usually"), h("th", "At most")), areas.map(row)),
+    h("table.margins", h("tr", h("th", "The margin that you will see, in points"), h("th", "Usually"), h("th", "Widest")), areas.map(row)),
     h(
       "p",
       `Nine times in ten, a share is within its margin of the truth. These are the margins of ${counted(believed, "frame")} from your footage.`,
