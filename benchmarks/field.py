@@ -27,7 +27,7 @@ from textond.trainer.evaluation.scores import GOOD_UP_TO, WRONG_ABOVE, Scores, c
 
 PEERS = {"forest": forest_labeller, "probe": probe_labeller}
 # A preset, then what else it is given: footage, the labels of more/, or only strokes.
-SYSTEMS = [*PEERS, "default", "default+footage", "best", "best+footage", "best+footage+strokes"]
+SYSTEMS = [*PEERS, "default", "default+footage", "best+footage", "best+footage+strokes"]
 
 
 class Record(NamedTuple):

@@ -60,7 +60,10 @@ def excess(measured: F32, familiar: Familiar) -> tuple[float, str]:
 
 @kernel
 def _worst(measured: F32, low: F32, high: F32, margin: F32) -> tuple[float, int, bool]:
-    beyond = np.maximum(np.maximum(low - measured, measured - high) / margin, 0)
-    # A dark picture also lacks contrast and detail, so the first statistic that is out is the one to name.
-    found = int(np.minimum(beyond, 1).argmax())
-    return float(beyond.max()), found, measured[found] > high[found]
+    worst, found = 0.0, 0
+    for index in range(len(measured)):
+        beyond = max(low[index] - measured[index], measured[index] - high[index]) / margin[index]
+        # A dark picture also lacks contrast and detail, so the first statistic that is out is named.
+        found = index if worst < min(beyond, 1) else found
+        worst = max(worst, beyond)
+    return worst, found, measured[found] > high[found]

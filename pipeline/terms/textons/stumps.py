@@ -95,7 +95,9 @@ def cover(wanted: Mask) -> I32:
                     empty, left, right = False, min(left, x), max(right, x + 1)
             if empty:
                 if y > top:
-                    tiles[count] = top, y, left, right, lines
+                    # One by one, as assigning a row costs numba two seconds of compiling.
+                    for field, value in enumerate((top, y, left, right, lines)):
+                        tiles[count, field] = value
                     count, lines = count + 1, lines + y - top
                 top, left, right = y + 1, columns, 0
     tiles[count, 4] = lines
