@@ -10,13 +10,15 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
 
+from textond.pipeline.frame import Frame
 from textond.pipeline.host.threads import serial_opencv
 from textond.pipeline.media.depth import Pixels
 from textond.pipeline.result import Segmentation
 from textond.pipeline.stages import OutputForm, Stages
 from textond.pipeline.stopwatch import Stopwatch
 from textond.pipeline.stream.budget import SHARED_BUDGET, TeacherBudget
-from textond.pipeline.stream.key_frame import KeyFrame
+from textond.pipeline.stream.key_frame import Carried, KeyFrame
+from textond.pipeline.stream.tracking import Tracker
 
 KEY_SECONDS = 6.0  # between key frames while nothing happens
 # Events bring a key frame forward, but on average no more often than this, with two saved up.
@@ -40,6 +42,7 @@ class GuidedStream:
         self._whole, self._student, self._pacing = whole, student, pacing
         self._key: KeyFrame | None = None
         self._next_key: Future[KeyFrame] | None = None
+        self._tracker: Tracker | None = None
         self._shape: tuple[int, ...] = ()
         self._last_frame = self._allowed_from = -math.inf
 
@@ -62,7 +65,7 @@ class GuidedStream:
                 if self._next_key and self._next_key.done():
                     finished, self._next_key = self._next_key, None
                     self._key = finished.result()
-                prediction, recomputed, eventful = self._key.carry_to(frame, self._student, watch)
+                prediction, recomputed, eventful = self._carry(self._key, frame, watch)
                 if self._is_due(now, self._key, eventful) and self._start_key(bgr, now):
                     prediction, recomputed = self._key.prediction, 1.0
             self._last_frame = self._pacing.clock()
@@ -75,6 +78,11 @@ class GuidedStream:
                 teacher_age=now - self._key.time,
                 teacher_seconds=0.0 if self._key is last_key else self._key.seconds,
             )
+
+    def _carry(self, key: KeyFrame, frame: Frame, watch: Stopwatch) -> Carried:
+        if self._tracker is None or self._tracker.first.bgr is not key.frame.bgr:
+            self._tracker = Tracker(key.frame, key.labelled)
+        return key.carry_to(frame, self._tracker, self._student, watch)
 
     def _is_due(self, now: float, key: KeyFrame, eventful: bool) -> bool:
         wanted = eventful or now - key.time >= KEY_SECONDS

@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from textond.pipeline.arrays import U8, Mask
-from textond.pipeline.crf.inference import Unaries, infer, sum_evidence
+from textond.pipeline.crf.inference import infer, sum_evidence
 from textond.pipeline.frame import Frame
 from textond.pipeline.stages import Stages
 from textond.pipeline.stopwatch import Stopwatch
-from textond.pipeline.stream.changes import NEW_LIGHT, compare, copy_cells, exposed, exposure_gain, with_ring
+from textond.pipeline.stream.changes import NEW_LIGHT, compare, copy_cells, with_ring
 from textond.pipeline.stream.correction import ColourCorrection
-from textond.pipeline.stream.relabelling import Labelled
 from textond.pipeline.stream.reuse import MAX_CHANGED
+from textond.pipeline.stream.tracking import Labelled, Tracker
 from textond.pipeline.trust.doubt import Prediction, weigh_labels
 
 # This, a new light, or a change in many cells is an event, which the teacher should look at.
@@ -57,33 +57,34 @@ class KeyFrame:
             perf_counter() - started,
         )
 
-    def carry_to(self, frame: Frame, student: Stages, watch: Stopwatch) -> Carried:
-        """These labels where a later frame looks the same, exposure apart; elsewhere the stumps'."""
-        gain = exposure_gain(frame, self.frame)
-        before = exposed(self.frame, gain)
-        changed, _ = compare(frame.bgr, before.bgr, frame.grey(1), before.grey(1), frame.delta)
+    def carry_to(self, frame: Frame, tracker: Tracker, student: Stages, watch: Stopwatch) -> Carried:
+        """These labels where a later frame looks the same, exposure apart; elsewhere the stumps'.
+
+        `tracker` started from this key frame, and has followed the frames since.
+        """
+        change = tracker.change_in(frame)
         watch.lap("changes")
-        new_light = bool(abs(np.log(gain)) > NEW_LIGHT)
+        recomputed = tracker.follow(student, frame, change, watch, self.correction)
+        now, before = change.as_exposed, self.frame
+        changed, _ = compare(now.bgr, before.bgr, now.grey(1), before.grey(1), frame.delta)
+        new_light = bool(abs(np.log(change.gain)) > NEW_LIGHT)
         if not changed.any():
-            return Carried(self.prediction, 0.0, new_light)
-        wanted = with_ring(changed)
-        now = self.labelled.relabelled(student, frame, wanted, watch, self.correction)
-        fresh = weigh_labels(frame, Unaries(now.scores, []), now.labels, student.model.trust.sharpness)
-        shift = np.count_nonzero(fresh.labels != self.prediction.labels) / fresh.labels.size
-        return Carried(
-            _combine(self.prediction, fresh, wanted, frame.delta),
-            np.count_nonzero(wanted) / wanted.size,
-            new_light or bool(shift > _SHIFT or np.count_nonzero(changed) > MAX_CHANGED * changed.size),
-        )
+            return Carried(self.prediction, recomputed, new_light)
+        fresh = tracker.labelled.prediction(frame, student.model)
+        prediction = _combine(self.prediction, fresh, with_ring(changed), frame.delta)
+        shift = np.count_nonzero(prediction.labels != self.prediction.labels) / prediction.labels.size
+        is_busy = shift > _SHIFT or np.count_nonzero(changed) > MAX_CHANGED * changed.size
+        return Carried(prediction, recomputed, new_light or bool(is_busy))
 
 
 def _combine(key: Prediction, fresh: Prediction, changed: Mask, delta: int) -> Prediction:
-    """The key frame's doubt where the picture is the same, and the stumps' where it has changed."""
+    """The key frame's prediction where the picture is the same, and the stumps' where it has changed."""
 
-    def confidence() -> U8:
-        copy_cells(changed, fresh.confidence(), both := key.confidence(), delta)
-        return both
+    def pasted(new: U8, old: U8) -> U8:
+        copy_cells(changed, new, old, delta)
+        return old
 
     # The stumps learnt from the teacher, so they are never taken to be surer than it was.
     doubt = np.where(changed, np.maximum(fresh.doubt, key.doubt.mean()), key.doubt)
-    return Prediction(fresh.labels, doubt, confidence)
+    labels = pasted(fresh.labels, key.labels.copy())
+    return Prediction(labels, doubt, lambda: pasted(fresh.confidence(), key.confidence()))

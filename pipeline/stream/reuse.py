@@ -6,25 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from textond.pipeline.arrays import U8, Mask
-from textond.pipeline.crf.inference import Unaries
 from textond.pipeline.frame import Frame
 from textond.pipeline.host.threads import serial_opencv
 from textond.pipeline.media.depth import Pixels
 from textond.pipeline.result import Segmentation
 from textond.pipeline.stages import OutputForm, Stages
 from textond.pipeline.stopwatch import Stopwatch
-from textond.pipeline.stream.changes import (
-    NEW_LIGHT,
-    compare,
-    copy_cells,
-    exposed,
-    exposure_gain,
-    fine_detail,
-    with_ring,
-)
-from textond.pipeline.stream.relabelling import Labelled
-from textond.pipeline.trust.doubt import Prediction, weigh_labels
+from textond.pipeline.stream.changes import NEW_LIGHT, fine_detail
+from textond.pipeline.stream.tracking import Change, Labelled, Tracker
+from textond.pipeline.trust.doubt import Prediction
 
 MAX_FRAMES = 50  # between refreshes
 MAX_SECONDS = 10.0
@@ -36,12 +26,9 @@ _LEAST_DETAIL = 0.5  # grey levels from a pixel to the next
 
 @dataclass
 class _Memory:
-    refresh: Frame
-    refreshed: float  # on the stream's clock
-    bgr: U8  # each cell's pixels when it was last computed, at the exposure of the refresh
-    grey: U8
-    labelled: Labelled
+    tracker: Tracker
     prediction: Prediction
+    refreshed: float  # on the stream's clock
     age: int = 0
 
 
@@ -74,48 +61,32 @@ class Stream:
         """The prediction of the next frame, of the last one's size, and the share recomputed."""
         # The memory is put back only on success, so that an error cannot leave it half updated.
         memory, self._memory = self._memory, None
-        change = self._change(frame, memory) if memory else None
+        change = self._small_change(frame, memory) if memory else None
         watch.lap("changes")
+        model = self._stages.model
         if memory is None or change is None:
-            memory, recomputed = self._refresh(frame, watch), 1.0
+            labelled, recomputed = Labelled.afresh(self._stages, frame, watch), 1.0
+            tracker = Tracker(frame, labelled)
+            memory = _Memory(tracker, labelled.prediction(tracker.first, model), self._clock())
         else:
             memory.age += 1
-            recomputed = self._update(frame, memory, *change, watch)
+            if recomputed := memory.tracker.follow(self._stages, frame, change, watch):
+                memory.prediction = memory.tracker.labelled.prediction(memory.tracker.first, model)
         self._memory = memory
         return memory.prediction, recomputed
 
-    def _change(self, frame: Frame, memory: _Memory) -> tuple[Frame, Mask] | None:
-        """The frame at the remembered exposure and its changed cells, or None if it is time for a refresh."""
+    def _small_change(self, frame: Frame, memory: _Memory) -> Change | None:
+        """None if it is time for a refresh."""
         if memory.age + 1 >= MAX_FRAMES or self._clock() - memory.refreshed >= MAX_SECONDS:
             return None
-        gain = exposure_gain(frame, memory.refresh)
-        if abs(np.log(gain)) > NEW_LIGHT:
+        gain, as_exposed, cells, drift = change = memory.tracker.change_in(frame)
+        if (
+            abs(np.log(gain)) > NEW_LIGHT
+            or drift > MAX_DRIFT
+            or np.count_nonzero(cells) > MAX_CHANGED * cells.size
+        ):
             return None
-        frame = exposed(frame, 1 / gain)
-        changed, drift = compare(frame.bgr, memory.bgr, frame.grey(1), memory.grey, frame.delta)
-        if np.count_nonzero(changed) > MAX_CHANGED * changed.size or drift > MAX_DRIFT:
-            return None
-        now, then = (fine_detail(grey, changed, frame.delta) for grey in (frame.grey(1), memory.grey))
-        return (frame, changed) if abs(now - then) <= MAX_DETAIL_DRIFT * max(then, _LEAST_DETAIL) else None
-
-    def _refresh(self, frame: Frame, watch: Stopwatch) -> _Memory:
-        labelled = Labelled.afresh(self._stages, frame, watch)
-        pixels = frame.bgr.copy(), frame.grey(1).copy()
-        kept = frame.showing(frame.bgr)  # without the caller's original
-        return _Memory(kept, self._clock(), *pixels, labelled, self._weigh(kept, labelled))
-
-    def _update(
-        self, frame: Frame, memory: _Memory, as_exposed: Frame, changed: Mask, watch: Stopwatch
-    ) -> float:
-        if not changed.any():
-            return 0.0
-        wanted = with_ring(changed)
-        memory.labelled = memory.labelled.relabelled(self._stages, frame, wanted, watch)
-        memory.prediction = self._weigh(memory.refresh, memory.labelled)
-        copy_cells(wanted, as_exposed.bgr, memory.bgr, frame.delta)
-        copy_cells(wanted, as_exposed.grey(1), memory.grey, frame.delta)
-        return np.count_nonzero(wanted) / wanted.size
-
-    def _weigh(self, frame: Frame, labelled: Labelled) -> Prediction:
-        unaries = Unaries(labelled.scores, [])
-        return weigh_labels(frame, unaries, labelled.labels, self._stages.model.trust.sharpness)
+        now, then = (
+            fine_detail(grey, cells, frame.delta) for grey in (as_exposed.grey(1), memory.tracker.grey)
+        )
+        return change if abs(now - then) <= MAX_DETAIL_DRIFT * max(then, _LEAST_DETAIL) else None

@@ -89,6 +89,17 @@ def test_no_frame_waits_for_a_busy_teacher_and_its_answer_is_taken_up_later(segm
     np.testing.assert_array_equal(checked.labels, segmenter.segment(pictures[1]).labels)
 
 
+def test_an_object_that_stays_is_labelled_once_and_the_teachers_labels_return_when_it_leaves(
+    segmenter, clock, pictures
+):
+    stream = segmenter.stream(Pacing(lambda: clock.now, budget := TeacherBudget(0.5, lambda: clock.now)))
+    budget.try_start("another camera", lambda: lambda: setattr(clock, "now", 1.0)).result()  # it now rests
+    first, arrived, stayed, left = (stream.segment(pictures[index]) for index in (0, 1, 1, 0))
+    assert arrived.recomputed > 0 == stayed.recomputed and (stayed.labels[BLOCK] == 2).mean() > 0.9
+    np.testing.assert_array_equal(stayed.labels, arrived.labels)
+    np.testing.assert_array_equal(left.labels, first.labels)
+
+
 def test_the_budget_gives_equal_turns_and_keeps_to_its_share(clock):
     budget, turns = TeacherBudget(0.25, lambda: clock.now), []
 

@@ -4,7 +4,7 @@ import pytest
 
 from textond.pipeline import Segmenter
 from textond.pipeline.stopwatch import Stopwatch
-from textond.pipeline.stream import changes, relabelling, reuse
+from textond.pipeline.stream import changes, reuse, tracking
 from textond.pipeline.terms.evidence import Update
 from textond.pipeline.window import Window
 
@@ -174,7 +174,7 @@ def test_merging_matches_a_naive_twin():
     rng = np.random.default_rng(0)
     wanted, labels = rng.random((5, 7)) < 0.5, rng.integers(32, size=(5, 7)).astype(np.uint8)
     new, old = rng.standard_normal((2, 5, 7, 32), np.float32)
-    damped, start = relabelling._merge(wanted, scores := new.copy(), old, labels, 2.0)
+    damped, start = tracking._merge(wanted, scores := new.copy(), old, labels, 2.0)
     np.testing.assert_array_equal(start, np.where(wanted, 255, labels).ravel())
     np.testing.assert_array_equal(scores, np.where(wanted[..., None], new, old))
     np.testing.assert_allclose(

@@ -1,12 +1,12 @@
-"""Labelling the changed cells of a frame, with all the others as they were."""
+"""Keeping a labelled frame up to date: later frames are labelled only where they differ from it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from textond.pipeline.arrays import F32, NO_LABEL, U8, Mask
-from textond.pipeline.crf.inference import Labels, infer, sum_evidence
+from textond.pipeline.crf.inference import Labels, Unaries, infer, sum_evidence
 from textond.pipeline.frame import Frame
 from textond.pipeline.jit import simd
 from textond.pipeline.jit.kernel_cache import kernel
@@ -14,10 +14,11 @@ from textond.pipeline.jit.simd import FLOATS
 from textond.pipeline.model.schema import Model, PixelStumps, Stumps
 from textond.pipeline.stages import Stages
 from textond.pipeline.stopwatch import Stopwatch
-from textond.pipeline.stream.changes import copy_cells
+from textond.pipeline.stream.changes import compare, copy_cells, exposed, exposure_gain, with_ring
 from textond.pipeline.stream.correction import ColourCorrection
 from textond.pipeline.terms.evidence import Update
 from textond.pipeline.terms.pixels.features import WIDEST_BLUR
+from textond.pipeline.trust.doubt import Prediction, weigh_labels
 from textond.pipeline.window import Window
 
 DAMPING = 2.0  # the score that an unchanged cell's last label is ahead by
@@ -38,6 +39,10 @@ class Labelled:
         unaries = sum_evidence(model.terms, evidence, model.crf, frame)
         labels = infer(frame, unaries, model.crf, watch)
         return cls([said and said.memory for said in evidence], unaries.scores, labels)
+
+    def prediction(self, frame: Frame, model: Model) -> Prediction:
+        """The labels, with the doubt that the scores leave."""
+        return weigh_labels(frame, Unaries(self.scores, []), self.labels, model.trust.sharpness)
 
     def relabelled(
         self,
@@ -67,6 +72,46 @@ class Labelled:
         window.paste(pixels, labels.pixels, 1)
         watch.lap("borders")
         return type(self)([said and said.memory for said in evidence], scores, labels)
+
+
+class Change(NamedTuple):
+    """How a frame differs from what a `Tracker` remembers."""
+
+    gain: float  # of its exposure
+    as_exposed: Frame  # at the first frame's exposure
+    cells: Mask
+    drift: float  # see `compare`
+
+
+class Tracker:
+    """Starts from one labelled frame, and remembers each cell's pixels as they were when it was labelled."""
+
+    def __init__(self, first: Frame, labelled: Labelled) -> None:
+        self.first, self.labelled = first.showing(first.bgr), labelled  # without the caller's original
+        self._bgr, self.grey = first.bgr.copy(), first.grey(1).copy()
+
+    def change_in(self, frame: Frame) -> Change:
+        """Compare a frame of the first one's size."""
+        gain = exposure_gain(frame, self.first)
+        frame = exposed(frame, 1 / gain)
+        return Change(gain, frame, *compare(frame.bgr, self._bgr, frame.grey(1), self.grey, frame.delta))
+
+    def follow(
+        self,
+        stages: Stages,
+        frame: Frame,
+        change: Change,
+        watch: Stopwatch,
+        correction: ColourCorrection | None = None,
+    ) -> float:
+        """Label the changed cells and their neighbours again. Returns their share of the grid."""
+        if not change.cells.any():
+            return 0.0
+        wanted = with_ring(change.cells)
+        self.labelled = self.labelled.relabelled(stages, frame, wanted, watch, correction)
+        copy_cells(wanted, change.as_exposed.bgr, self._bgr, frame.delta)
+        copy_cells(wanted, change.as_exposed.grey(1), self.grey, frame.delta)
+        return np.count_nonzero(wanted) / wanted.size
 
 
 def _texton_stride(model: Model) -> int:
