@@ -39,8 +39,7 @@ class Judge:
         distance = 0.0 if trust.palettes is None else distance_to_nearest(palette(frame), trust.palettes)
         if trust.view:
             small = view.thumbnail(frame)
-            alike = view.likeness_to_view(small, frame.width / frame.height, trust.view)
-            moved = min(trust.view.least_likeness / max(alike, 1e-3), 10.0)
+            moved = view.change_of_view(small, frame.width / frame.height, trust.view)
             findings.append((moved, "the view has changed: the camera may be moved, swapped or covered"))
             if self._has_classless:
                 classless = view.classless_pixels(small, trust.view, frame.height, frame.width)

@@ -12,6 +12,10 @@ from textond.pipeline.model.schema import VIEW_SHAPE, View
 
 _ROWS, _COLUMNS = VIEW_SHAPE
 _SAME_ASPECT = 1.05
+_PLAINLY_IN_PLACE = 0.6  # a likeness that no shift could clearly beat
+_SWAY = np.ix_([-1, 0, 1], [-1, 0, 1])  # a mast may sway by one place
+_CLEARLY_BETTER, _MOST_TILES = 1.2, 0.6
+_TILES = (4, _ROWS // 4, 4, -1)
 
 
 def thumbnail(frame: Frame) -> U8:
@@ -58,18 +62,38 @@ def likeness(edges: F32, expected: F32) -> float:
     )
 
 
-def likeness_to_view(small: U8, aspect: float, view: View) -> float:
+def change_of_view(small: U8, aspect: float, view: View) -> float:
+    """Over 1 if a `thumbnail` is unlike the view, or if most of it is more like the view shifted."""
+    edges = edge_directions(small)
+    alike = _likeness_in_place(edges, aspect / view.aspect, view)
+    if alike >= _PLAINLY_IN_PLACE:
+        return view.least_likeness / alike
+    by_shift = _likeness_by_shift(edges, view.edges)
+    swayed, by_shift[_SWAY] = by_shift[_SWAY].max(), -1
+    shift = np.unravel_index(by_shift.argmax(), VIEW_SHAPE)
+    gain = by_shift[shift] / max(alike, swayed, view.least_likeness)
+    # One object that has moved matches at a shift too, but not all over the picture.
+    better = ((np.roll(view.edges, shift, (0, 1)) - view.edges) * edges).reshape(_TILES).sum(axis=(1, 3)) > 0
+    moved = min(gain / _CLEARLY_BETTER, better.mean() / _MOST_TILES)
+    unlike = view.least_likeness / max(alike, swayed / 2, 1e-3)  # among nine tries, chance counts double
+    return float(min(max(moved, unlike), 10.0))
+
+
+def _likeness_in_place(edges: F32, ratio: float, view: View) -> float:
     """A sub-stream of another aspect ratio may be the view squeezed or its middle cut out. Both match."""
-    edges, ratio = edge_directions(small), aspect / view.aspect
     squeezed = likeness(edges, view.edges)
-    if squeezed < view.least_likeness:  # a mast may sway by one place; among nine tries, chance counts double
-        swayed = (np.roll(edges, (down, across), (0, 1)) for down in (-1, 0, 1) for across in (-1, 0, 1))
-        squeezed = max(squeezed, *(likeness(each, view.edges) / 2 for each in swayed))
     if 1 / _SAME_ASPECT < ratio < _SAME_ASPECT:
         return squeezed
     across, down = min(ratio, 1), min(1 / ratio, 1)
     cut_out = likeness(edges, _middle(view.edges, across, down))
     return max(squeezed, cut_out, likeness(_middle(edges, down, across), view.edges))
+
+
+def _likeness_by_shift(edges: F32, expected: F32) -> F32:
+    """VIEW_SHAPE: the `likeness` for each circular shift of `expected`."""
+    own, other = (cv2.dft(each) for each in (edges, expected))  # each vector as one complex number
+    products = cv2.idft(cv2.mulSpectrums(own, other, 0, conjB=True), flags=cv2.DFT_SCALE)[..., 0]
+    return np.asarray(products / (np.sqrt(np.vdot(expected, expected)) + 1e-9), np.float32)
 
 
 def _middle(edges: F32, across: float, down: float) -> F32:

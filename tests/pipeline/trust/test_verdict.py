@@ -6,10 +6,15 @@ import pytest
 from sklearn.datasets import load_sample_image
 
 from textond.pipeline import Segmenter
+from textond.pipeline.frame import Frame
+from textond.pipeline.trust import view
+from textond.pipeline.trust.statistics import excess, statistics
 from textond.trainer.learning.corpus import Corpus
 from textond.trainer.learning.options import choose_options
 from textond.trainer.learning.pictures import Picture
+from textond.trainer.learning.plan.fixed_view import learn_view
 from textond.trainer.learning.training import train_in_memory
+from textond.trainer.learning.validation.familiar import learn_familiar
 
 PHOTOGRAPH = np.ascontiguousarray(load_sample_image("china.jpg")[::2, ::2, ::-1])
 Y, X = np.indices((180, 256))
@@ -57,6 +62,26 @@ def test_an_ordinary_change_is_believed_with_a_cautious_margin(segmenter, pictur
 def test_a_fault_is_flagged_with_its_reason(segmenter, picture, reason):
     result = segmenter.segment(picture)
     assert result.unfamiliar and reason in result.reason
+
+
+def test_a_camera_that_slips_is_noticed_though_its_long_edges_still_match():
+    def shelves(left):
+        picture = PHOTOGRAPH[10:202, left : left + 256] // 3
+        picture[np.arange(192) % 48 < 10] = 220
+        return picture
+
+    labels = np.zeros((192, 256), np.uint8)
+    seen = learn_view([Picture(shelves(0), labels)], [])
+    same, slipped = (view.thumbnail(Frame(shelves(left), 1)) for left in (0, 24))
+    assert view.likeness(view.edge_directions(slipped), seen.edges) > 2 * seen.least_likeness
+    assert view.change_of_view(same, 4 / 3, seen) < 0.5 and view.change_of_view(slipped, 4 / 3, seen) > 1
+
+
+def test_a_teacher_is_believed_in_the_dark_but_not_through_a_cloth():
+    familiar = learn_familiar([Picture(shot(lens=False), X.astype(np.uint8))], True, choose_options("best"))
+    dark, covered = shot(lens=False) // 5, cv2.GaussianBlur(shot(lens=False), (0, 0), 25) // 5 + 30
+    novelties = [excess(statistics(Frame(picture, 1)), familiar)[0] for picture in (dark, covered)]
+    assert novelties[0] < 1 < novelties[1]
 
 
 def test_corners_that_nobody_labelled_have_no_class_until_something_else_is_there(segmenter):

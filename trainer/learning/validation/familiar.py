@@ -21,8 +21,9 @@ _WITH_OBJECTS_BELOW = np.array([1.4, 1, 1, 1, 2])
 _LEFT_WITH_OBJECTS = [STATISTICS.index(name) for name in ("contrast", "detail", "colourfulness")]
 _TRIM = 0.01
 _MOST_FRAMES, _MOST_PALETTES = 1000, 200
-# A teacher knows things in any light, but nothing can be told from a blank picture.
-_CONTRAST, _LEAST_CONTRAST = STATISTICS.index("contrast"), 5.0
+# A teacher knows things in any light, but nothing can be told from a blank picture or through a covered lens.
+_BLANK = [STATISTICS.index(name) for name in ("contrast", "detail")]
+_NEARLY_BLANK = np.log([5.0, 5.2])
 _ANY = 20.0
 
 
@@ -44,9 +45,9 @@ def learn_familiar(pictures: Sequence[Picture], fixed_view: bool, options: Optio
         high[-1] = max(high[-1], parts[:, -1].max() - np.log(1.25))  # and their shadows leave with them
     low, high = low - np.log(_WITH_OBJECTS_BELOW), high + np.log(_WITH_OBJECTS_ABOVE)
     if options.teacher:
-        contrast = min(measured[:, _CONTRAST].min(), np.log(_LEAST_CONTRAST))
+        least = np.min([*measured[:, _BLANK], _NEARLY_BLANK], axis=0)
         low, high, margin = np.full(len(low), -_ANY), np.full(len(low), _ANY), np.log(_ORDINARY_CHANGE)
-        low[_CONTRAST] = contrast
+        low[_BLANK] = least
     return Familiar(
         low=low.astype(np.float32), high=high.astype(np.float32), margin=margin.astype(np.float32)
     )
