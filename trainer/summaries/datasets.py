@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from textond.pipeline.host.commands import counted
 from textond.trainer.datasets import Dataset
 from textond.trainer.datasets.splits import describe_leaks
 from textond.trainer.summaries.tables import table
@@ -29,7 +30,7 @@ def dataset_facts(dataset: Dataset) -> dict[str, Any]:
 def dataset_heading(dataset: Dataset) -> str:
     """One line: the format, the pictures in each split, and the number of classes."""
     splits = ", ".join(f"{len(samples)} {split}" for split, samples in dataset.splits.items())
-    pictures = f"{len(dataset.samples)} pictures ({splits or 'none'})"
+    pictures = f"{counted(len(dataset.samples), 'picture')} ({splits or 'none'})"
     return f"{dataset.format}: {pictures}, {len(dataset.classes)} classes"
 
 

@@ -105,7 +105,7 @@ def _faults(info: ModelInfo, scores: Mapping[str, Any], errors: list[float], dif
     if unmeasured := _unmeasured_classes(info, scores):
         yield f"{some(unmeasured, 5)} could not be measured"
     if different < FEWEST_TO_BE_READY:
-        yield f"{different} different pictures are too few to be sure"
+        yield f"only {different} different pictures could be scored, which is too few to be sure"
 
 
 def _withholding(info: ModelInfo) -> str:
@@ -133,7 +133,10 @@ def _advice(info: ModelInfo, scores: Mapping[str, Any], poor: list[str], differe
     weak = _weak_classes(scores)
     wanted = []
     if different < FEWEST_TO_BE_READY:
-        wanted.append(f"at least {FEWEST_TO_BE_READY} in all, in different light and weather")
+        wanted.append(
+            f"at least {FEWEST_TO_BE_READY} in different light and weather, with each class in several of "
+            "them, as a picture cannot be scored on a class that no other shows"
+        )
     if classes := _unmeasured_classes(info, scores) + weak:
         wanted.append(f"ones that show {some(classes, 5)}")
     if poor:

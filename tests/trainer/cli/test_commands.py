@@ -184,7 +184,7 @@ def test_inspect(labelled, tmp_path):
     (folder / "images/1.png").write_bytes(b"")
     output = trainer("inspect", folder, "--sheet", tmp_path / "sheet.png", status=1).output
     assert "images/1.png: not a readable picture" in output
-    assert "1 pictures" in output
+    assert "1 picture (" in output
 
 
 def test_suggest_takes_frames_from_a_video(tiny_model, scene, tmp_path):
