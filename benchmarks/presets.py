@@ -1,6 +1,6 @@
 """Each preset beside its peers: accuracy, time, memory, poor frames, stages, ablation, solvers and scaling.
 
-    python benchmarks/presets.py DATASET CNN.onnx MODELS_FOLDER [--presets ...] [--plot FILE.png]
+    python benchmarks/presets.py DATASET CNN.onnx MODELS_FOLDER [--presets ...] [--seed N] [--plot FILE.png]
 
 Trains the models that the folder lacks, then measures on the test split. Prints Markdown.
 The tuned CNN needs `pip install --no-deps openvino`, which leaves its telemetry package out.
@@ -27,7 +27,7 @@ from textond.trainer.evaluation.stages import stages_of
 from textond.trainer.learning.options import PRESETS
 
 TRAINER = Path(sys.executable).with_name("trainer")
-PARTS = ["harm", "stages", "ablation", "regions", "solvers", "scaling", "forest"]
+PARTS = ["harm", "stages", "ablation", "solvers", "scaling", "forest"]
 _SERVE = """
 import re, sys, pathlib
 from textond.pipeline import Segmenter
@@ -128,29 +128,6 @@ def print_ablation(segmenters, pairs, classes):
             row(f"`{name}`", step, *figures(scores), f"{1000 * seconds:.2f}")
 
 
-def print_regions(segmenters, pairs, classes):
-    """The second paper's steps on the other presets' terms, with those presets' own CRF weights."""
-    forest = next(term for term in segmenters["regions"].model.terms if term.kind == "forest")
-    heading("Preset", "With", "Global", "Class average", "mIoU", "ms")
-    for name in [name for name in ("default", "pretrained") if name in segmenters]:
-        model = segmenters[name].model
-        lent = (*model.terms, forest.replace(weight=0))
-        fused = [term.replace(weight=0.75 * term.weight) for term in model.terms]
-        regions = model.crf.replace(regions=True)
-        variants = {
-            "its own grid CRF": model,
-            "regions, no CRF": model.replace(crf=regions.replace(edge_contrast=0, edge_constant=0)),
-            "regions and their CRF": model.replace(crf=regions),
-            "... and the forest's context": model.replace(crf=regions.replace(context=1), terms=lent),
-            "the forest fused, 1 : 3": model.replace(
-                terms=(*fused, forest.replace(weight=forest.weight / 4))
-            ),
-        }
-        results = race({title: labeller(Segmenter(one)) for title, one in variants.items()}, pairs, classes)
-        for title, (scores, seconds) in results.items():
-            row(f"`{name}`", title, *figures(scores), f"{1000 * seconds:.2f}")
-
-
 def print_scaling(segmenters, pairs):
     frames = [bgr for bgr, _ in pairs[:: max(1, len(pairs) // 20)]]
 
@@ -203,12 +180,14 @@ def main():
     parser.add_argument("models", type=Path)
     parser.add_argument("--presets", nargs="+", default=list(PRESETS), choices=list(PRESETS))
     parser.add_argument("--skip", nargs="+", default=[], choices=PARTS)
+    parser.add_argument("--seed", default="0")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
-    models = {preset: arguments.models / f"{preset}.model" for preset in arguments.presets}
+    suffix = f"-{arguments.seed}" * (arguments.seed != "0")
+    models = {preset: arguments.models / f"{preset}{suffix}.model" for preset in arguments.presets}
     for preset, model in models.items():
         if not (model.exists() and model.with_suffix(".json").exists()):
-            export(arguments.dataset, preset, model)
+            export(arguments.dataset, preset, model, "--seed", arguments.seed)
 
     pin_to_one_core()
     dataset = load_dataset(arguments.dataset)
@@ -234,8 +213,6 @@ def main():
         print_stages(segmenters, pairs)
     if "ablation" not in arguments.skip:
         print_ablation(segmenters, pairs, classes)
-    if "regions" not in arguments.skip and "regions" in segmenters:
-        print_regions(segmenters, pairs, classes)
     if "scaling" not in arguments.skip:
         print_scaling(segmenters, pairs)
     if "solvers" not in arguments.skip:
