@@ -72,6 +72,13 @@ def relight(bgr: U8, strength: float, rng: np.random.Generator) -> U8:
     return cast(U8, cv2.LUT(cv2.transform(bgr, mixer), np.rint(curve).astype(np.uint8)))
 
 
+def rebalance(bgr: U8, strength: float, rng: np.random.Generator) -> U8:
+    """Another colour temperature, as between sun and shade."""
+    return cast(
+        U8, cv2.transform(bgr, np.diag(np.exp(strength * rng.normal(0, 0.12) * np.array([1, 0, -1]))))
+    )
+
+
 def mix(picture: Picture, sources: list[Picture], rng: np.random.Generator) -> Picture:
     """The picture with one to three random parts of `sources` pasted over it."""
     for _ in range(rng.integers(1, 4)):

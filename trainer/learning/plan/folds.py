@@ -18,14 +18,18 @@ def assign_folds(pictures: Mapping[Picture, str]) -> list[int]:
         return [0] * len(pictures)
     rows = fingerprints([thumbnail(picture.bgr) for picture in pictures])
     groups = alike_groups(rows, [original_of(name) for name in pictures.values()])
-    # Groups are dealt in the order of their class shares, so that a class's pictures go to different folds.
+    # Each group goes to the emptiest fold, and among those to the one with the least of its classes.
+    # A class whose pictures all share a fold could never be measured.
     pixels = np.array([picture.pixels[:-1] for picture in pictures])
-    rarity = 1 / np.maximum(pixels.sum(axis=0), 1)
-    groups.sort(key=lambda group: (-len(group), -(pixels[group].sum(axis=0) * rarity).max()))
+    shares = pixels / np.maximum(pixels.sum(axis=0), 1)  # of each class's pixels
+    groups.sort(key=lambda group: (-len(group), -shares[group].sum(axis=0).max()))
     folds, sizes = [0] * len(pictures), np.zeros(min(FOLDS, len(groups)))
+    held = np.zeros((len(sizes), shares.shape[1]))
     for group in groups:
-        fold = int(sizes.argmin())
+        own = shares[group].sum(axis=0)
+        fold = int(np.lexsort(((held + own).max(axis=1), sizes))[0])
         sizes[fold] += len(group)
+        held[fold] += own
         for index in group:
             folds[index] = fold
     return folds

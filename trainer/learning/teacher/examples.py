@@ -7,7 +7,7 @@ import numpy as np
 
 from textond.pipeline.arrays import F32, F64, I32, NO_LABEL, U8
 from textond.pipeline.terms.pixels.features import describe_pixels, pixel_planes
-from textond.trainer.learning.augment import relight
+from textond.trainer.learning.augment import rebalance, relight
 from textond.trainer.learning.pictures import Picture
 
 # A large polygon says little more than a smaller one: a picture counts as its labelled area to this power.
@@ -52,7 +52,7 @@ def make_example(
     areas = scale * (area / np.maximum(np.bincount(labels, minlength=NO_LABEL), 1))[labels]
     features = describe_pixels(pixel_planes(frame.bgr), pixels)
     if relighting:
-        relit = pixel_planes(relight(frame.bgr, relighting, rng))
+        relit = pixel_planes(relight(rebalance(frame.bgr, relighting, rng), relighting, rng))
         features[1::2] = describe_pixels(relit, np.ascontiguousarray(pixels[1::2]))
     rows, columns, _ = tokens.shape
     shape = frame.bgr.shape[0], frame.bgr.shape[1]

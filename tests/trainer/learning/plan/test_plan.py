@@ -7,6 +7,7 @@ import pytest
 from textond.trainer.learning.options import choose_options
 from textond.trainer.learning.pictures import Picture
 from textond.trainer.learning.plan.effort import fit_options
+from textond.trainer.learning.plan.folds import assign_folds
 from textond.trainer.learning.plan.light import fit_relighting
 from textond.trainer.learning.plan.resolution import fit_grid, fit_resolution
 from textond.trainer.learning.stumps.learner import has_stalled
@@ -77,6 +78,13 @@ def test_the_grid_is_coarser_only_for_many_views_fully_labelled_with_large_shape
     labels = cv2.line(np.full((320, 480), background, np.uint8), (0, 0), (480, 240), 1, thickness)
     options = choose_options("default", 0, {"scenes": "many"} | given)
     assert fit_grid(options, [Picture(np.dstack([labels] * 3), labels)], 2).delta == delta
+
+
+def test_the_two_pictures_of_a_class_are_never_left_out_together():
+    pictures = noise(5, same_view=False)
+    pictures[1].labels[:], pictures[3].labels[:18] = 1, 1  # full cover, and patchy
+    folds = assign_folds({picture: str(number) for number, picture in enumerate(pictures)})
+    assert folds[1] != folds[3] and len(set(folds)) == 4
 
 
 def test_relighting_is_strong_where_texture_tells_classes_apart_and_weak_where_only_shade_does():
