@@ -76,7 +76,7 @@ def watch(processes, results, seconds):
     before, started, count = clocks(), time.monotonic(), -results.skipped
     while (elapsed := time.monotonic() - started) < seconds:
         result, count = results.receive(10), count + 1
-        assert (result.width, result.height) == SIZE
+        assert (result.fields["frame_width"], result.fields["frame_height"]) == SIZE
     shares = {role: (now - before[role]) / elapsed for role, now in clocks().items()}
     return shares, (count + results.skipped) / elapsed
 
