@@ -3,6 +3,7 @@
 import re
 import time
 import urllib.request
+from collections import Counter
 from pathlib import Path
 
 import cv2
@@ -38,8 +39,20 @@ def cpu_seconds(pid):
     return time.clock_gettime(~pid << 3 | 2)  # Linux's id for the CPU clock of a process
 
 
-def pss_megabytes(pid):
-    return int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) * 1024 / 1e6
+def megabytes(pid, *fields):
+    """The sum of some of the kernel's counts of a process's memory, such as "Rss"."""
+    counts = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return sum(int(re.search(rf"\n{field}: +(\d+)", counts)[1]) for field in fields) * 1024 / 1e6
+
+
+def shared_megabytes(pids):
+    """Memory with each page counted once. PSS would leave part of each library to unrelated processes."""
+    files = Counter()  # by mapping: the most that any of the processes has of it
+    mapping = r"(?m)^\S+ \S+ (\S+) \S+ \d+ +(/(?!memfd).*)\n(?s:.*?)^Rss: +(\d+)(?s:.*?)^Anonymous: +(\d+)"
+    for pid in pids:
+        found = re.findall(mapping, Path(f"/proc/{pid}/smaps").read_text())
+        files |= Counter({(path, offset): int(rss) - int(own) for offset, path, rss, own in found})
+    return sum(megabytes(pid, "Pss_Anon", "Pss_Shmem") for pid in pids) + files.total() * 1024 / 1e6
 
 
 def workers(daemon):

@@ -18,7 +18,7 @@ from pathlib import Path
 import cv2
 import imagezmq
 import numpy as np
-from daemon_common import cpu_seconds, panning, pss_megabytes, workers
+from daemon_common import cpu_seconds, megabytes, panning, workers
 from tables import heading, row
 
 from textond.client import Client, Sender, Subscriber
@@ -91,7 +91,7 @@ def each_model(video, models):
     for model in models:
         with Doors(model, reuse=True) as doors:
             costs = [cost(doors.clock, doors.live, frames) for frames in (panning(640, 360), fixed)]
-            memory = f"{pss_megabytes(*workers(doors.daemon)):.0f} MB"
+            memory = f"{megabytes(*workers(doors.daemon), 'Rss'):.0f} MB"
         with tempfile.TemporaryDirectory() as cache:
             starts = start_up(model), start_up(model, os.environ | {"NUMBA_CACHE_DIR": cache})
         row(model.stem, *costs, memory, *starts)

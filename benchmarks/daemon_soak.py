@@ -19,7 +19,7 @@ from pathlib import Path
 
 import cv2
 import zmq
-from daemon_common import pss_megabytes, scrape, workers
+from daemon_common import megabytes, scrape, workers
 from soak_ledger import Ledger
 from soak_surroundings import Broker, WallClock
 from tables import heading, row
@@ -34,7 +34,7 @@ RULES_EACH = 9
 SIZE = (64, 48)
 FRAMES_A_PICTURE = 60
 DISTURBANCES = 28
-MOST_GROWTH = 1.02  # of memory, from seven tenths of the run to its end
+MOST_GROWTH = 1.02  # of anonymous memory, from seven tenths of the run to its end
 
 
 def config(port, watched_class, revision):
@@ -146,7 +146,7 @@ class Soak:
                 (fault := due.pop(0)[1])()
                 self.ledger.counts[fault.__name__.replace("_", " ")] += 1
             if self._cameras.sent >= total * (len(sizes) + 1) / 10:
-                sizes.append([pss_megabytes(self._daemon.process.pid), self._workers_megabytes()])
+                sizes.append([megabytes(self._daemon.process.pid, "Anonymous"), self._workers_megabytes()])
                 files = round(scrape(self._daemon)("process_open_fds"))
                 row(
                     f"{total * len(sizes) // 10:,}",
@@ -206,7 +206,7 @@ class Soak:
         total = 0
         for pid in workers(self._daemon):
             with contextlib.suppress(ProcessLookupError, FileNotFoundError):  # it has just been replaced
-                total += pss_megabytes(pid)
+                total += megabytes(pid, "Anonymous")
         return total
 
     def _connect(self, kind, name, queue=1000):

@@ -18,7 +18,7 @@ from collections import Counter
 from pathlib import Path
 
 import av
-from daemon_common import cpu_seconds, panning, pss_megabytes, workers
+from daemon_common import cpu_seconds, panning, shared_megabytes, workers
 from rtsp_camera import FPS, SIZE, serving, write_clip
 from tables import heading, row
 
@@ -107,12 +107,12 @@ def main():
                     ", ".join([kind, *size]), f"{rate:.1f}", *costs, f"{sum(shares.values()) / decoding:.2f}x"
                 )
             if "memory" in arguments.only:
-                heading("Eight cameras, labelled a second", "Sender", "Daemon", "Workers", "PSS")
+                heading("Eight cameras, labelled a second", "Memory")
                 for fps in (1, FPS):
                     with host(arguments.model, folder, address, fps, 8) as (processes, results):
                         rate = watch(processes, results, arguments.seconds / 2)[1]
-                        sizes = [sum(map(pss_megabytes, pids)) for pids in processes.values()]
-                    row(f"{rate / 8:.1f}", *(f"{size:.0f} MB" for size in (*sizes, sum(sizes))))
+                        size = shared_megabytes(list(itertools.chain(*processes.values())))
+                    row(f"{rate / 8:.1f}", f"{size:.0f} MB")
 
 
 if __name__ == "__main__":
