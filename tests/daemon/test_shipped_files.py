@@ -54,7 +54,6 @@ def test_every_dashboard_query_returns_data_from_a_live_daemon(
     daemon = start(f"""
         [cameras.yard]
         model = "{best_model}"
-        max_novelty = inf
         zones.all = [[0, 0], [1, 0], [1, 1], [0, 1]]
         rules.open = {{ classes = "sky", above = 0.1, hold = 0 }}
         [cameras.absent]
