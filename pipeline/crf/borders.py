@@ -153,7 +153,7 @@ def _band_problem(grid: U8, band: Mask, cell_costs: F32, delta: int) -> tuple[I3
     pixels, places = np.empty(count, np.int32), np.empty(count, np.uint8)
     edges = np.empty((2 * count, 2), np.uint32)
     costs = np.full((len(cell_costs), count), _FORBIDDEN, np.float32)
-    node_above = np.empty(width, np.uint32)
+    planes, node_above = cell_costs.reshape(-1, rows, columns), np.empty(width, np.uint32)
     node = edge = 0
     for y in range(height):
         row, row_before, row_after = y // delta, max(y - 1, 0) // delta, min(y + 1, height - 1) // delta
@@ -170,13 +170,14 @@ def _band_problem(grid: U8, band: Mask, cell_costs: F32, delta: int) -> tuple[I3
                     edges[edge, 0], edges[edge, 1] = node_above[x], node
                     edge += 1
                 pixels[node], places[node], node_above[x] = y * width + x, grid[row, column], node
-                costs[places[node], node] = 0
                 if band[row, before] & band[row, after] & band[row_before, column] & band[row_after, column]:
                     between_columns = neighbours(x, width, columns, False)
                     for near_row in range(max(row - 1, 0), min(row + 2, rows)):
                         for near_column in range(max(column - 1, 0), min(column + 2, columns)):
                             label = grid[near_row, near_column]
-                            own = cell_costs[label].reshape(rows, columns)
-                            costs[label, node] = bilinear(own, between_rows, between_columns)
+                            if costs[label, node] == _FORBIDDEN:
+                                costs[label, node] = bilinear(planes[label], between_rows, between_columns)
+                else:
+                    costs[places[node], node] = 0
                 node += 1
     return pixels, edges[:edge], costs, places
