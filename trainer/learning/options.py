@@ -36,6 +36,7 @@ class Options:
     stumps: int = _between(4096, 0, 65536)
     booster: Literal["softmax", "joint"] = "softmax"
     textons: str = "filters/1/2/16x16 colour/2/2/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/2"
+    fine_textons: str = "gradients/1/2/16x16"
     shrinkage: float = _between(0.17, 0.001, 1)
     l2: float = _between(3.0, 0.001, 1e4)
     reach: float = _between(0.35, 0.01, 2)
@@ -113,6 +114,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "detail": False,
         "delta": 8,
         "textons": "filters/2/4/16x16 colour/2/4/8x8 gradients/1/4/16x16 gradients/2/4/16x16 pattern/1/4",
+        "fine_textons": "",
         "stumps": 1280,
         "pools": 12,
         "reach": 0.5,

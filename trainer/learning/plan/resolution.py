@@ -34,6 +34,7 @@ def fit_grid(options: Options, pictures: Sequence[Picture], classes: int) -> Opt
     """Cells of twice the side, and a smaller picture for the network, if all labelled shapes are large.
 
     Only many views with most of their pixels labelled can show that. One camera may yet see small things.
+    If they show small shapes instead, there are enough of them to learn from the `fine_textons` too.
     """
     if not options.coarsening or options.scenes == "few" or "delta" in options.given:
         return options
@@ -41,7 +42,7 @@ def fit_grid(options: Options, pictures: Sequence[Picture], classes: int) -> Opt
     if np.mean([np.mean(labels != NO_LABEL) for labels in maps]) < 0.5:
         return options
     if surviving_iou(maps, options.working_size // (2 * options.delta), classes) < _ENOUGH_IN_CELLS:
-        return options
+        return options.fitted(textons=f"{options.textons} {options.fine_textons}".strip())
     return options.fitted(delta=2 * options.delta, network_scale=_COARSE_SCALE * options.network_scale)
 
 

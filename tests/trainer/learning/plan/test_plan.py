@@ -77,7 +77,8 @@ def test_the_grid_is_coarser_only_for_many_views_fully_labelled_with_large_shape
 ):
     labels = cv2.line(np.full((320, 480), background, np.uint8), (0, 0), (480, 240), 1, thickness)
     options = choose_options("default", 0, {"scenes": "many"} | given)
-    assert fit_grid(options, [Picture(np.dstack([labels] * 3), labels)], 2).delta == delta
+    fitted = fit_grid(options, [Picture(np.dstack([labels] * 3), labels)], 2)
+    assert fitted.delta == delta and fitted.textons.endswith(options.fine_textons) == (thickness == 8)
 
 
 def test_the_two_pictures_of_a_class_are_never_left_out_together():
