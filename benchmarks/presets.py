@@ -158,6 +158,7 @@ def print_scaling(segmenters, pairs):
 
 def plot(results, models, title, path):
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure(figsize=(8, 4.2), dpi=110, layout="constrained")
     axes = figure.subplots()
@@ -167,6 +168,7 @@ def plot(results, models, title, path):
     figure.legend(loc="outside right center", frameon=False)
     axes.set(xscale="log", xlabel="Median time a frame, ms, one core", ylabel="Pixels right, %", title=title)
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_locator(LogLocator(subs=(2, 3, 5)))
     axes.xaxis.set_minor_formatter("{x:g}")
     axes.margins(0.1)
     axes.grid(alpha=0.3, which="both")
