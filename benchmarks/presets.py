@@ -162,11 +162,11 @@ def plot(results, models, title, path):
 
     figure = Figure(figsize=(8, 4.2), dpi=110, layout="constrained")
     axes = figure.subplots()
-    for name, (scores, seconds, _) in results.items():
+    for name, (scores, _, ratios) in results.items():
         marker = "o" if name in models else "X"
-        axes.plot(1000 * seconds, scores.global_accuracy, marker, markersize=9, label=name)
+        axes.plot(ratios[-1], scores.global_accuracy, marker, markersize=9, label=name)
     figure.legend(loc="outside right center", frameon=False)
-    axes.set(xscale="log", xlabel="Median time a frame, ms, one core", ylabel="Pixels right, %", title=title)
+    axes.set(xscale="log", xlabel="Time against the tuned CNN", ylabel="Pixels right, %", title=title)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_locator(LogLocator(subs=(2, 3, 5)))
     axes.xaxis.set_minor_formatter("{x:g}")
