@@ -14,7 +14,8 @@ _ROWS, _COLUMNS = VIEW_SHAPE
 _SAME_ASPECT = 1.05
 _PLAINLY_IN_PLACE = 0.6  # a likeness that no shift could clearly beat
 _SWAY = np.ix_([-1, 0, 1], [-1, 0, 1])  # a mast may sway by one place
-_CLEARLY_BETTER, _MOST_TILES = 1.2, 0.6
+# A shift counts if its likeness is good, clearly better than in place, and better in most of the tiles.
+_GOOD_LIKENESS, _CLEARLY_BETTER, _MOST_TILES = 0.4, 1.2, 0.72
 _TILES = (4, _ROWS // 4, 4, -1)
 
 
@@ -74,7 +75,7 @@ def change_of_view(small: U8, aspect: float, view: View) -> float:
     gain = by_shift[shift] / max(alike, swayed, view.least_likeness)
     # One object that has moved matches at a shift too, but not all over the picture.
     better = ((np.roll(view.edges, shift, (0, 1)) - view.edges) * edges).reshape(_TILES).sum(axis=(1, 3)) > 0
-    moved = min(gain / _CLEARLY_BETTER, better.mean() / _MOST_TILES)
+    moved = min(by_shift[shift] / _GOOD_LIKENESS, gain / _CLEARLY_BETTER, better.mean() / _MOST_TILES)
     unlike = view.least_likeness / max(alike, swayed / 2, 1e-3)  # among nine tries, chance counts double
     return float(min(max(moved, unlike), 10.0))
 

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 import pytest
 
-from textond.daemon.cameras.file_names import camera_stem, capture_time
+from textond.daemon.cameras.file_names import camera_stem, time_taken
 from textond.daemon.outputs.doubtful import Album, DoubtfulFrames
-from textond.pipeline.media import capture_time as reading
+from textond.pipeline.media import time_taken as reading
 from textond.pipeline.media.images import read_pixels
 
 THREE = {"keep_doubtful": 3}
@@ -32,7 +32,7 @@ def test_a_daemon_keeps_unfamiliar_frames_only_where_asked(start, familiar, tmp_
         results.receive(30)
     (kept,) = eventually(lambda: list((tmp_path / "state").rglob("*.jpg")))
     assert kept.parent == tmp_path / "state/doubtful/屋上"
-    assert reading.capture_time(kept) == taken.isoformat()
+    assert reading.time_taken(kept) == taken.isoformat()
     assert np.abs(cv2.imread(str(kept)) - night.astype(int)).mean() < 1
     assert kept.parents[1].stat().st_mode & 0o007 == 0
 
@@ -81,4 +81,4 @@ def test_any_camera_name_is_one_folder_of_its_own():
 
 
 def test_a_timestamp_that_is_no_date_is_not_used():
-    assert [capture_time(ts, 1.8e9) for ts in (1.7e9, 1234.5, 1.7e12, None)] == [1.7e9, 1.8e9, 1.8e9, 1.8e9]
+    assert [time_taken(ts, 1.8e9) for ts in (1.7e9, 1234.5, 1.7e12, None)] == [1.7e9, 1.8e9, 1.8e9, 1.8e9]
