@@ -9,7 +9,7 @@ import pytest
 
 from textond.daemon.cameras.file_names import camera_stem, time_taken
 from textond.daemon.outputs.doubtful import Album, DoubtfulFrames
-from textond.pipeline.media import time_taken as reading
+from textond.pipeline.media import capture_time as reading
 from textond.pipeline.media.images import read_pixels
 
 THREE = {"keep_doubtful": 3}
@@ -32,7 +32,7 @@ def test_a_daemon_keeps_unfamiliar_frames_only_where_asked(start, familiar, tmp_
         results.receive(30)
     (kept,) = eventually(lambda: list((tmp_path / "state").rglob("*.jpg")))
     assert kept.parent == tmp_path / "state/doubtful/屋上"
-    assert reading.time_taken(kept) == taken.isoformat()
+    assert reading.capture_time(kept) == taken.isoformat()
     assert np.abs(cv2.imread(str(kept)) - night.astype(int)).mean() < 1
     assert kept.parents[1].stat().st_mode & 0o007 == 0
 
