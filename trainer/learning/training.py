@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from textond.pipeline.errors import InputError
 from textond.pipeline.host.cores import usable_cores
@@ -78,9 +79,12 @@ def _check(options: Options, has_footage: bool) -> None:
 @contextmanager
 def _threads() -> Iterator[Executor]:
     """Our own threads, with the libraries' held to one each, so that no result depends on their number."""
-    threads = ThreadPoolExecutor(min(usable_cores(), 16))
+    libraries = ThreadpoolController()
+    # OpenMP, which k-means uses, keeps a limit for each thread.
+    limit_openmp = partial(libraries.limit, limits=1, user_api="openmp")
+    threads = ThreadPoolExecutor(min(usable_cores(), 16), initializer=limit_openmp)
     try:
-        with serial_opencv, threadpool_limits(1):
+        with serial_opencv, libraries.limit(limits=1):
             yield threads
     finally:
         threads.shutdown(cancel_futures=True)
