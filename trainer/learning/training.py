@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from textond.pipeline.errors import InputError
 from textond.pipeline.host.cores import usable_cores
@@ -36,7 +35,7 @@ def train(
     progress: Progress = silent,
     footage: Sequence[Path] = (),
 ) -> bytes:
-    """Learn a model. The same data and options give the same bytes, on any number of cores.
+    """Learn a model. The same data and options give the same bytes on the same number of cores.
 
     Finished steps are kept in `checkpoint`, which the caller removes once the model is safely stored.
     `footage` is videos, pictures and folders without labels, which a teacher labels.
@@ -79,12 +78,9 @@ def _check(options: Options, has_footage: bool) -> None:
 @contextmanager
 def _threads() -> Iterator[Executor]:
     """Our own threads, with the libraries' held to one each, so that no result depends on their number."""
-    libraries = ThreadpoolController()
-    # OpenMP, which k-means uses, keeps a limit for each thread.
-    limit_openmp = partial(libraries.limit, limits=1, user_api="openmp")
-    threads = ThreadPoolExecutor(min(usable_cores(), 16), initializer=limit_openmp)
+    threads = ThreadPoolExecutor(min(usable_cores(), 16))
     try:
-        with serial_opencv, libraries.limit(limits=1):
+        with serial_opencv, threadpool_limits(1):
             yield threads
     finally:
         threads.shutdown(cancel_futures=True)
