@@ -1,4 +1,4 @@
-"""Trains the default preset on made-up tiles of 2 and of 150 classes, as models for the other benchmarks.
+"""Trains the default preset on made-up tiles of 2 and of 150 classes.
 
 python benchmarks/class_counts.py FOLDER
 

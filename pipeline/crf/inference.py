@@ -24,7 +24,6 @@ class Unaries(NamedTuple):
     pixel_stumps: list[PixelStumps]
     co_occurrence: F32 | None = None
     teacher: tuple[float, Evidence] | None = None  # with its weight
-    student: F32 | None = None  # the stumps' own scores, beside a teacher
 
 
 class Labels(NamedTuple):
@@ -41,19 +40,19 @@ def sum_evidence(
     """The unary part of TextonBoost's eq. 1. A term that scores no cell has None for its evidence."""
     student_weight = next((term.student_weight for term in terms if isinstance(term, Teacher)), None)
     scores = new_scores(frame.rows, frame.columns, crf.class_bias, IMPOSSIBLE)
-    co_occurrence = teacher = student = None
+    co_occurrence = teacher = None
     for term, said in zip(terms, evidence, strict=True):
         if said is None:
             continue
         weight = term.weight
         if term.kind == "stumps" and student_weight is not None:
-            weight, student = weight * student_weight, said.scores
+            weight *= student_weight
         elif term.kind == "teacher":
             teacher = weight, said
         accumulate(scores, said.scores, weight)
         co_occurrence = co_occurrence if said.co_occurrence is None else said.co_occurrence
     stumps = [term for term in terms if isinstance(term, PixelStumps)]
-    return Unaries(scores, stumps, co_occurrence, teacher, student)
+    return Unaries(scores, stumps, co_occurrence, teacher)
 
 
 def infer(frame: Frame, unaries: Unaries, crf: Crf, watch: Stopwatch, start: U8 | None = None) -> Labels:

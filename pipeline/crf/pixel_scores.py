@@ -3,7 +3,6 @@
 The CRF has its say through the cells' scores, in which each cell's label is made to lead.
 """
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -58,7 +57,7 @@ def label_from_cells(
         votes = np.zeros((len(frame.bgr), frame.bgr.shape[1] + FLOATS), np.float32)
         for term in stumps:
             pixel_stumps.add_votes(term, frame, labels, rivals, votes)
-    return _choose_pixels(scores, labels, rivals, votes, _interpolation_weights(frame.delta))
+    return _choose_pixels(scores, labels, rivals, votes, frame.delta)
 
 
 @kernel
@@ -92,13 +91,6 @@ def _find_rivals(scores: F32, leads: F32, labels: U8, reach: float) -> U8:
     return rivals
 
 
-@cache
-def _interpolation_weights(delta: int) -> F32:
-    """(delta, 3): the bilinear weight of the cell before, the cell itself and the next, at each pixel."""
-    offsets = (np.arange(delta)[:, None] + 0.5) / delta - 0.5 - np.arange(-1, 2)
-    return np.asarray(np.maximum(1 - abs(offsets), 0), np.float32)
-
-
 @inlined
 def _lead_along(scores: F32, y: int, column: int, label: int, rival: int, weights: Any) -> Any:
     """The label's score less the rival's in one row of cells, interpolated across a cell's pixels."""
@@ -110,15 +102,17 @@ def _lead_along(scores: F32, y: int, column: int, label: int, rival: int, weight
 
 
 @kernel
-def _choose_pixels(scores: F32, labels: U8, rivals: U8, votes: F32, weights: F32) -> U8:
+def _choose_pixels(scores: F32, labels: U8, rivals: U8, votes: F32, delta: int) -> U8:
     """Each pixel takes its cell's rival where the interpolated scores, plus any `votes`, put that ahead."""
-    (rows, columns), delta = labels.shape, len(weights)
+    rows, columns = labels.shape
     height, width = rows * delta, columns * delta
     pixels = np.empty((height, width), np.uint8)
     lines = np.empty((delta, width + 2 * FLOATS), np.uint8)  # a cell's last vector runs on into the next
-    across = np.zeros((3, 2 * FLOATS), np.float32)
-    for x in range(delta):
-        across[0, x], across[1, x], across[2, x] = weights[x]
+    # Of the cell before, the cell itself and the next, at each pixel along a cell's side.
+    weights = np.zeros((3, 2 * FLOATS), np.float32)
+    for offset in range(delta):
+        before, after, share = neighbours(delta + offset, 3 * delta, 3, False)
+        weights[before, offset], weights[after, offset] = 1 - share, share
     for row in range(rows):
         for column in range(columns):
             label, rival = labels[row, column], rivals[row, column]
@@ -129,15 +123,15 @@ def _choose_pixels(scores: F32, labels: U8, rivals: U8, votes: F32, weights: F32
                         simd.store(lines, y * lines.shape[1] + x, simd.splat(label, FLOATS))
                     continue
                 along = (
-                    simd.load(across, lane, FLOATS),
-                    simd.load(across, 2 * FLOATS + lane, FLOATS),
-                    simd.load(across, 4 * FLOATS + lane, FLOATS),
+                    simd.load(weights, lane, FLOATS),
+                    simd.load(weights, 2 * FLOATS + lane, FLOATS),
+                    simd.load(weights, 4 * FLOATS + lane, FLOATS),
                 )
                 upper = _lead_along(scores, max(row - 1, 0), column, label, rival, along)
                 middle = _lead_along(scores, row, column, label, rival, along)
                 lower = _lead_along(scores, min(row + 1, rows - 1), column, label, rival, along)
                 for y in range(delta):
-                    lead = upper * weights[y, 0] + middle * weights[y, 1] + lower * weights[y, 2]
+                    lead = upper * weights[0, y] + middle * weights[1, y] + lower * weights[2, y]
                     if votes.size:
                         lead += simd.load(votes, (row * delta + y) * votes.shape[1] + x, FLOATS)
                     chosen = simd.where(lead < 0.0, simd.splat(rival, FLOATS), label)

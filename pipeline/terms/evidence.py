@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from textond.pipeline.arrays import F32, U8
 from textond.pipeline.frame import Frame
 from textond.pipeline.stopwatch import Stopwatch
@@ -16,6 +18,10 @@ class PixelScores(NamedTuple):
     second: U8
     lead: F32  # the first's score less the second's
     both: F32  # the probability that it is one of the two
+
+    def chances(self) -> F32:
+        """The probability that it is the first."""
+        return np.asarray(self.both / (1 + np.exp(-self.lead)), np.float32)
 
 
 @dataclass(frozen=True)

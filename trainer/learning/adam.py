@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, F64, U8
+from textond.pipeline.arrays import F32, F64, I64, U8
 from textond.pipeline.jit.kernel_cache import kernel
 from textond.pipeline.scores import IMPOSSIBLE, pad_classes, softmax
 
@@ -26,6 +26,18 @@ def with_means(values: F32 | F64) -> F32:
 def dropout_mask(length: int, share: float, rng: np.random.Generator) -> F32:
     """Factors that drop `share` of some inputs. Each sample reads them from its own random place."""
     return np.asarray((rng.random(length) >= share) / (1 - share), np.float32)
+
+
+@kernel
+def standardise(features: F32 | U8, rows: I64, scaling: F32, keep: F32, offsets: I64) -> F32:
+    """Some rows, less scaling[0], times scaling[1] and a `dropout_mask` from each row's offset on."""
+    mean, gain = scaling[0], scaling[1]
+    out = np.empty((len(rows), features.shape[1]), np.float32)
+    for index in range(len(rows)):
+        source, target, mask = features[rows[index]], out[index], keep[offsets[index] :]
+        for channel in range(len(source)):
+            target[channel] = (source[channel] - mean[channel]) * gain[channel] * mask[channel]
+    return out
 
 
 def forward(parameters: list[F32], inputs: F32) -> tuple[F32, F32]:

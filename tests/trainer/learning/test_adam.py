@@ -2,7 +2,6 @@ import numpy as np
 from scipy import special
 
 from textond.trainer.learning import adam
-from textond.trainer.learning.network.learner import _standardise
 from textond.trainer.learning.sampling import sample_grid
 
 
@@ -38,7 +37,7 @@ def test_a_batch_is_standardised_and_masked():
     features, scaling, keep = (rng.random(shape, np.float32) for shape in ((9, 5), (2, 5), 30))
     rows, offsets = np.array([7, 0, 7]), np.array([0, 11, 25])
     expected = (features[rows] - scaling[0]) * scaling[1] * keep[offsets[:, None] + np.arange(5)]
-    np.testing.assert_allclose(_standardise(features, rows, scaling, keep, offsets), expected, rtol=1e-5)
+    np.testing.assert_allclose(adam.standardise(features, rows, scaling, keep, offsets), expected, rtol=1e-5)
 
 
 def test_a_grid_is_sampled_as_opencv_would_enlarge_it():

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from textond.pipeline.arrays import F32, I32, I64, U8
-from textond.pipeline.jit.kernel_cache import kernel
+from textond.pipeline.arrays import F32, I32, U8
 from textond.pipeline.model.schema import Backbone, Network, Term
 from textond.pipeline.terms.network.backbone import Extractor
 from textond.pipeline.terms.network.classifier import feature_maps
@@ -90,17 +89,6 @@ class NetworkLearner:
         for batch in range(batches):
             rows = order[batch * BATCH : (batch + 1) * BATCH]
             offsets = rng.integers(len(keep) - features.shape[1], size=BATCH)
-            inputs = _standardise(features, rows, self._scaling, keep, offsets)
+            inputs = adam.standardise(features, rows, self._scaling, keep, offsets)
             step, steps = pool * batches + batch + 1, self._options.network_pools * batches
             adam.descend(self._parameters, inputs, labels[rows], step, steps, RATE, DECAY)
-
-
-@kernel
-def _standardise(features: F32, rows: I64, scaling: F32, keep: F32, offsets: I64) -> F32:
-    mean, gain = scaling[0], scaling[1]
-    out = np.empty((len(rows), features.shape[1]), np.float32)
-    for index in range(len(rows)):
-        source, target, mask = features[rows[index]], out[index], keep[offsets[index] :]
-        for channel in range(len(source)):
-            target[channel] = (source[channel] - mean[channel]) * gain[channel] * mask[channel]
-    return out

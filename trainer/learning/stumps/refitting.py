@@ -48,23 +48,14 @@ def refit(
     # Centred outcomes keep the bias out of the dropout, and the steps well conditioned.
     means = outcomes.of(order[: 8 * _BATCH]).mean(axis=0, dtype=np.float32)
     parameters = [adam.with_means(votes), adam.with_means(bias + means @ votes)]
-    keep = adam.dropout_mask(64 * len(votes), _DROPOUT, rng)
+    scaling, keep = np.stack([means, np.ones_like(means)]), adam.dropout_mask(64 * len(votes), _DROPOUT, rng)
     for step in range(steps):
         cells = order[step * _BATCH : (step + 1) * _BATCH]
-        inputs = _centre(outcomes.of(cells), means, keep, rng.integers(len(keep) - len(votes), size=_BATCH))
+        offsets = rng.integers(len(keep) - len(votes), size=_BATCH)
+        inputs = adam.standardise(outcomes.of(cells), np.arange(_BATCH), scaling, keep, offsets)
         votes, bias = (values[0] for values in parameters)
         error = adam.loss_gradient(inputs @ votes + bias, labels[cells])
         slopes = inputs.T @ error + np.float32(_L2 * _BATCH) * votes, error.sum(axis=0)
         adam.follow(parameters, slopes, step + 1, steps, pace * _RATE, 0.0)
     votes, bias = (values[0] for values in parameters)
     return votes, bias - means @ votes
-
-
-@kernel
-def _centre(fired: U8, means: F32, keep: F32, offsets: I64) -> F32:
-    out = np.empty(fired.shape, np.float32)
-    for cell in range(len(fired)):
-        source, target, mask = fired[cell], out[cell], keep[offsets[cell] :]
-        for stump in range(len(source)):
-            target[stump] = (np.float32(source[stump]) - means[stump]) * mask[stump]
-    return out

@@ -38,7 +38,7 @@ def draw_filters(
     scale = np.exp(rng.uniform(0, np.log(longest + 0.5), (count, 1)))
     sides = scale * np.exp(rng.normal(0, 0.4, (count, 2)))
     centres = rng.normal(0, 1, (count, 2)) * scale * rng.uniform(0, 0.6, (count, 1))
-    if len(chosen.words) and count:
+    if len(chosen.words):
         reused = int(count * _REUSED_SHARE)
         parents = chosen.take(rng.integers(len(chosen.words), size=reused))
         words[:reused] = parents.words

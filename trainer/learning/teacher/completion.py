@@ -55,7 +55,7 @@ def prior_shift(pictures: Sequence[Picture], guesses: Sequence[PixelScores | Non
 
 def taught(picture: Picture, pixels: PixelScores) -> Picture:
     """The guessed labels wherever they are sure and the picture has none, weighted by probability."""
-    chances = pixels.both / (1 + np.exp(-pixels.lead))
+    chances = pixels.chances()
     new = (chances >= _SURE) & (picture.labels == NO_LABEL)
     return Picture(picture.bgr, np.where(new, pixels.first, np.uint8(NO_LABEL)), chances)
 

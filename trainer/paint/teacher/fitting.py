@@ -9,10 +9,10 @@ import numpy as np
 from textond.pipeline.arrays import F32, U8
 from textond.pipeline.frame import Frame, resize_labels
 from textond.pipeline.model.schema import Heads
-from textond.pipeline.terms.teacher.heads import apply_heads
 from textond.trainer.datasets.formats.painted import PaintedClass, class_ids
 from textond.trainer.learning.options import Options
 from textond.trainer.learning.pictures import Picture
+from textond.trainer.learning.teacher.completion import guess
 from textond.trainer.learning.teacher.examples import Example, make_example
 from textond.trainer.learning.teacher.heads import Effort, fit_heads, unbalanced
 from textond.trainer.paint.labelling import FrameLabelling
@@ -66,20 +66,15 @@ class HeadFitter:
 
 def label(heads: Heads, values: U8, tokens: F32, frame: Frame) -> FrameLabelling:
     """`values` has the mask value of each of the heads' classes. The margins are the uncalibrated doubt."""
-    pixels, inside = (
-        apply_heads(heads, tokens.astype(np.float32), frame)[1],
-        np.s_[: frame.height, : frame.width],
-    )
-    doubt = 1 - pixels.both[inside] / (1 + np.exp(-pixels.lead[inside]))
+    pixels = guess(heads, tokens, frame)
+    doubt = 1 - pixels.chances()
     cells = [max(1, side // _MARGIN_CELL) for side in (frame.width, frame.height)]
     margins, margin = (
         np.asarray(cv2.resize(doubt, cells, interpolation=cv2.INTER_AREA), np.float32),
         float(doubt.mean()),
     )
     warning = "the prediction is unsure of this frame" if margin > _DOUBTFUL else None
-    return FrameLabelling(
-        values[pixels.first[inside]], (255 * doubt).astype(np.uint8), margins, margin, warning
-    )
+    return FrameLabelling(values[pixels.first], (255 * doubt).astype(np.uint8), margins, margin, warning)
 
 
 def warm_up(options: Options) -> None:

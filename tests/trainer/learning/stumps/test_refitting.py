@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import special
 
+from textond.trainer.learning import adam
 from textond.trainer.learning.options import choose_options
 from textond.trainer.learning.stumps import refitting
 from textond.trainer.learning.stumps.learner import stumps_after
@@ -20,7 +21,8 @@ def test_outcomes_and_their_centring_match_a_naive_twin():
     rng = np.random.default_rng(0)
     fired, cells, offsets = rng.random((21, 40)) < 0.3, rng.permutation(40)[:9], rng.integers(50, size=9)
     means, keep = rng.random(21, np.float32), rng.random(71, np.float32)
-    found = refitting._centre(recorded(fired).of(cells), means, keep, offsets)
+    scaling = np.stack([means, np.ones_like(means)])
+    found = adam.standardise(recorded(fired).of(cells), np.arange(9), scaling, keep, offsets)
     np.testing.assert_allclose(
         found, (fired.T[cells] - means) * keep[offsets[:, None] + np.arange(21)], atol=1e-6
     )
